@@ -1,0 +1,147 @@
+"""Spans and structs, as Python sees them: the memory that Python and the kernels share."""
+
+import ctypes
+import functools
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+type U8 = int
+type I32 = int
+type F32 = float
+type Ref[T] = T
+"""A field that points at a struct. A field annotated with the struct itself embeds it."""
+
+WORD = 8
+DTYPES: frozendict[Any, np.dtype[Any]] = frozendict(
+    {U8: np.dtype("u1"), I32: np.dtype("i4"), int: np.dtype("i8")}
+    | {F32: np.dtype("f4"), float: np.dtype("f8")}
+)
+
+
+class Span[T]:
+    """An address and a size. In a kernel it can be indexed, and `span + k` drops k items.
+
+    Integers are read as int64 and floats as float64. A negative index does not wrap around.
+    """
+
+    __slots__ = ("address", "array", "size")
+
+    def __init__(self, array: NDArray[Any], size: int) -> None:
+        self.array, self.size, self.address = array, size, array.ctypes.data
+
+    if typing.TYPE_CHECKING:
+
+        def __getitem__(self, index: int) -> T: ...
+        def __setitem__(self, index: int, value: T) -> None: ...
+        def __add__(self, count: int) -> Self: ...
+
+
+def span(array: NDArray[Any]) -> Span[Any]:
+    """Lend a C-contiguous array to the kernels, flattened and without a copy."""
+    if not array.flags.c_contiguous:
+        raise TypeError("a span needs a C-contiguous array")
+    return Span(array, array.size if array.dtype.names is None else len(array))
+
+
+def checked(value: Span[Any], item: Any) -> Span[Any]:
+    """Return the span if its items are of the annotated type."""
+    if value.array.dtype != (DTYPES[item] if item in DTYPES else record_dtype(item)):
+        raise TypeError(f"expected a span of {item}, not of {value.array.dtype}")
+    return value
+
+
+class Field(NamedTuple):
+    """Where a field starts in its struct, in words, and what it holds."""
+
+    word: int
+    annotation: Any
+    origin: Any
+
+
+def is_struct(annotation: Any) -> bool:
+    """Tell whether an annotation names a struct class."""
+    return isinstance(annotation, type) and issubclass(annotation, Struct)
+
+
+@functools.cache
+def layout(cls: type[Struct]) -> tuple[dict[str, Field], int]:
+    """Return the fields of a struct and its size in words."""
+    fields, words = {}, 0
+    for name, annotation in typing.get_type_hints(cls).items():
+        origin = typing.get_origin(annotation)
+        fields[name] = Field(words, annotation, origin)
+        words += layout(annotation)[1] if is_struct(annotation) else 2 if origin is Span else 1
+    return fields, words
+
+
+@functools.cache
+def record_dtype(cls: type[Struct]) -> np.dtype[Any]:
+    """Return the NumPy dtype of an array of structs. It names their scalar fields."""
+    fields, words = layout(cls)
+    plain = {name: f for name, f in fields.items() if f.annotation in (int, float, bool)}
+    formats = ["f8" if f.annotation is float else "i8" for f in plain.values()]
+    offsets = [f.word * WORD for f in plain.values()]
+    return np.dtype(
+        {"names": list(plain), "formats": formats, "offsets": offsets, "itemsize": words * WORD}
+    )
+
+
+class Struct:
+    """A record with annotated fields, zero at first, that kernels take by pointer.
+
+    It keeps alive whatever Python stores in it. In a kernel, assigning a struct to an embedded
+    field or to an item of a span copies it.
+    """
+
+    def __init__(self, **values: Any) -> None:
+        self._bind((ctypes.c_int64 * layout(type(self))[1])(), 0)
+        for name, value in values.items():
+            setattr(self, name, value)
+
+    def _bind(self, memory: Any, word: int) -> Self:
+        fields, size = layout(type(self))
+        words = (ctypes.c_int64 * size).from_buffer(memory, word * WORD)
+        vars(self).update(
+            _fields=fields,
+            _words=words,
+            _floats=(ctypes.c_double * size).from_buffer(words),
+            _address=ctypes.addressof(words),
+        )
+        return self
+
+    if not typing.TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name not in vars(self).get("_fields", ()):
+                raise AttributeError(name)
+            word, annotation, origin = self._fields[name]
+            if is_struct(annotation):
+                vars(self)[name] = object.__new__(annotation)._bind(self._words, word)
+                return vars(self)[name]
+            if origin is not None:
+                return None  # Python sees only the spans and pointers that it has set
+            return self._floats[word] if annotation is float else self._words[word]
+
+        def __setattr__(self, name, value):
+            word, annotation, origin = self._fields[name]
+            if origin is None:
+                (self._floats if annotation is float else self._words)[word] = value
+                return
+            if origin is Span:
+                self._words[word] = checked(value, annotation.__args__[0]).address
+                self._words[word + 1] = value.size
+            elif value is None:
+                self._words[word] = 0
+            else:
+                self._words[word] = value.address if origin is Callable else value._address
+            vars(self)[name] = value
+
+
+def span_of[S: Struct](structs: Sequence[S]) -> Span[S]:
+    """Copy structs side by side. The caller keeps them alive, and with them what they point at."""
+    memory = bytearray().join(struct._words for struct in structs)
+    return span(np.frombuffer(memory, record_dtype(type(structs[0]))))
