@@ -1,0 +1,453 @@
+"""Every criterion: its gain, its bound, its multiway score and its impurity.
+
+A gain is a sum over columns of a *term* `(left sum, right sum, left weight, right weight)`. Each
+term is quasi-convex, so over all the prefixes of a bucket it peaks at a corner of the polygon that
+encloses them. docs/exact-search.md has the proofs. To add a criterion, write its term, three
+one-line kernels and a row of `CRITERIA`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree.kernels.runtime import Span, Struct, inline, kernel
+from fasttree.kernels.runtime.intrinsics import float_bits, from_bits, greater, lesser
+from fasttree.kernels.sums import Scan, Totals
+
+TINY = 1e-30  # stands in for a weight of 0 as a divisor; true weights are at least 1
+ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+ONE_BITS = 0x3FF0000000000000
+MANTISSA = (1 << 52) - 1
+
+
+class Scorer(Struct):
+    """A criterion's kernels. `bounds` may read the gains of the n + 1 positions around n buckets."""
+
+    gains: Callable[[Scan, int], None]
+    bounds: Callable[[Scan, int], None]
+    branches: Callable[[Scan, int], float]
+    scale: Callable[[Totals], float]
+    power: int  # of the target's unit in a gain
+
+
+# Terms
+
+
+@inline
+def _log2(x: float) -> float:
+    """Return a logarithm that vectorises, exact to rounding, and finite at 0."""
+    shifted = float_bits(x) + (ONE_BITS - ROOT_HALF_BITS)
+    mantissa = from_bits((shifted & MANTISSA) + ROOT_HALF_BITS)
+    s = (mantissa - 1) / (mantissa + 1)
+    z = s * s
+    z2 = z * z
+    even = 1 + z2 * (1 / 5 + z2 * (1 / 9 + z2 * (1 / 13 + z2 * (1 / 17))))
+    odd = 1 / 3 + z2 * (1 / 7 + z2 * (1 / 11 + z2 * (1 / 15 + z2 * (1 / 19))))
+    return float((shifted >> 52) - 1023 + (2 / math.log(2)) * s * (even + z * odd))
+
+
+@inline
+def _variance(a: float, b: float, left: float, right: float) -> float:
+    difference = a * right - b * left
+    return float(difference * difference * (1 / greater((left + right) * left * right, TINY)))
+
+
+@inline
+def _information(a: float, b: float, left: float, right: float) -> float:
+    rate = (left + right) / greater(a + b, TINY)
+    to_left, to_right = a * rate * (1 / greater(left, TINY)), b * rate * (1 / greater(right, TINY))
+    return float(greater(a * _log2(to_left) + b * _log2(to_right), 0.0))
+
+
+@inline
+def _split_entropy(left: float, right: float) -> float:
+    whole = left + right
+    return -left * _log2(left / whole) - right * _log2(right / whole)
+
+
+@inline
+def _ratio(a: float, b: float, left: float, right: float) -> float:
+    per_entropy = (left + right) / greater(_split_entropy(left, right), TINY)
+    return float(_information(a, b, left, right) * per_entropy) if left * right else 0.0
+
+
+@inline
+def _pearson(a: float, b: float, left: float, right: float) -> float:
+    return _variance(a, b, left, right) * (left + right) / (a + b)
+
+
+@inline
+def _twoing(a: float, b: float, left: float, right: float) -> float:
+    """These terms add up to 2n times the root of Breiman's measure, so they rank splits alike."""
+    return math.sqrt(_variance(a, b, left, right) * (left + right))
+
+
+@inline
+def _deviance(a: float, b: float, left: float, right: float) -> float:
+    """A side whose sum is 0 would predict 0, which the Poisson deviance forbids."""
+    return _information(a, b, left, right) * math.log(2) if a * b > 0 else -math.inf
+
+
+# From terms to gains, bounds and multiway scores
+
+
+@inline
+def _column(scan: Scan, k: int) -> Span[int]:
+    return scan.sums + scan.node.lanes[k] * scan.pitch
+
+
+@inline
+def _at(term: Any, part: int, total: int, weight: int, whole: int, ridge: float) -> Any:
+    return term(float(part), float(total - part), weight + ridge, (whole - weight) + ridge)
+
+
+@inline
+def _pair_at(term: Any, part: int, total: int, weight: int, whole: int) -> Any:
+    a, b, left, right = float(part), float(total - part), float(weight), float(whole - weight)
+    return term(a, b, left, right) + term(left - a, right - b, left, right)
+
+
+@inline
+def _gains(term: Any, scan: Scan, n: int, out: Span[float]) -> None:
+    node, weights = scan.node, scan.weights
+    whole, ridge = node.weight, node.ridge
+    for k in range(1 if node.paired else node.n_columns):
+        parts, total = _column(scan, k), node.sums[k]
+        if node.paired:
+            for i in range(n):
+                out[i] = _pair_at(term, parts[i], total, weights[i], whole)
+        else:
+            for i in range(n):
+                out[i] = (out[i] if k else 0.0) + _at(
+                    term, parts[i], total, weights[i], whole, ridge
+                )
+
+
+@inline
+def _class_bounds(term: Any, scan: Scan, n: int) -> None:
+    """Bound each class's term by its corners: only its rows go left, only the others, none, all."""
+    node, weights, out, edges = scan.node, scan.weights, scan.bounds, scan.spare
+    whole = node.weight
+    if node.paired:
+        parts, total, edges = _column(scan, 0), node.sums[0], scan.gains
+        for i in range(n):
+            own = parts[i + 1] - parts[i]
+            ahead = _pair_at(term, parts[i + 1], total, weights[i] + own, whole)
+            behind = _pair_at(term, parts[i], total, weights[i + 1] - own, whole)
+            out[i] = greater(greater(ahead, behind), greater(edges[i], edges[i + 1]))
+        return
+    for k in range(node.n_columns):
+        parts, total = _column(scan, k), node.sums[k]
+        for i in range(n + 1):
+            edges[i] = _at(term, parts[i], total, weights[i], whole, 0.0)
+        for i in range(n):
+            own = parts[i + 1] - parts[i]
+            ahead = _at(term, parts[i + 1], total, weights[i] + own, whole, 0.0)
+            behind = _at(term, parts[i], total, weights[i + 1] - own, whole, 0.0)
+            peak = greater(greater(ahead, behind), greater(edges[i], edges[i + 1]))
+            out[i] = (out[i] if k else 0.0) + peak
+
+
+@inline
+def _variance_bounds(scan: Scan, n: int, edges: Span[float]) -> None:
+    """Bound the root of the gain by its edges' plus the most that a prefix strays from its share."""
+    node, weights, squares, out = scan.node, scan.weights, scan.squares, scan.bounds
+    whole, ridge, unscale = node.weight, node.ridge, (1 + 1e-12) / node.square_scale
+    for k in range(node.n_columns):
+        parts = _column(scan, k)
+        for i in range(n):
+            own = float(parts[i + 1] - parts[i])
+            mean_part = own * own / greater(float(weights[i + 1] - weights[i]), 1.0)
+            out[i] = (out[i] if k else (squares[i + 1] - squares[i]) * unscale) - mean_part
+    for i in range(n):
+        before = (weights[i] + ridge) * (whole - weights[i] + ridge)
+        after = (weights[i + 1] + ridge) * (whole - weights[i + 1] + ridge)
+        reach = (weights[i + 1] - weights[i]) * (whole / 4 + ridge / 2) / lesser(before, after)
+        stray = math.sqrt(greater(out[i], 0.0) * lesser(reach, 1.0))
+        root = math.sqrt(greater(edges[i], edges[i + 1])) + stray
+        out[i] = root * root
+
+
+@inline
+def _chain(term: Any, scan: Scan, k: int, n: int) -> float:
+    """Score one column over n branches, as each branch against those after it."""
+    node, weights, parts, score = scan.node, scan.weights, _column(scan, k), 0.0
+    for i in range(n - 1):
+        own, rest = parts[i + 1] - parts[i], node.sums[k] - parts[i]
+        score += _at(term, own, rest, weights[i + 1] - weights[i], node.weight - weights[i], 0.0)
+    return score
+
+
+@inline
+def _branches(term: Any, scan: Scan, n: int) -> float:
+    score = 0.0
+    for k in range(scan.node.n_columns):
+        score += _chain(term, scan, k, n)
+    return score
+
+
+@kernel
+def _spread(node: Totals) -> float:
+    return node.spread
+
+
+@kernel
+def _variance_gains(scan: Scan, n: int) -> None:
+    _gains(_variance, scan, n, scan.gains)
+
+
+@kernel
+def _variance_branches(scan: Scan, n: int) -> float:
+    return _branches(_variance, scan, n)
+
+
+@kernel
+def _gini_bounds(scan: Scan, n: int) -> None:
+    _class_bounds(_variance, scan, n)
+
+
+@kernel
+def _squared_bounds(scan: Scan, n: int) -> None:
+    _variance_bounds(scan, n, scan.gains)
+
+
+@kernel
+def _entropy_gains(scan: Scan, n: int) -> None:
+    _gains(_information, scan, n, scan.gains)
+
+
+@kernel
+def _entropy_bounds(scan: Scan, n: int) -> None:
+    _class_bounds(_information, scan, n)
+
+
+@kernel
+def _entropy_branches(scan: Scan, n: int) -> float:
+    return _branches(_information, scan, n)
+
+
+@kernel
+def _ratio_gains(scan: Scan, n: int) -> None:
+    _gains(_ratio, scan, n, scan.gains)
+
+
+@kernel
+def _ratio_bounds(scan: Scan, n: int) -> None:
+    _class_bounds(_ratio, scan, n)
+
+
+@kernel
+def _ratio_branches(scan: Scan, n: int) -> float:
+    weights, entropy = scan.weights, 0.0
+    for i in range(n - 1):
+        own = float(weights[i + 1] - weights[i])
+        entropy += _split_entropy(own, float(scan.node.weight - weights[i + 1]))
+    return _entropy_branches(scan, n) * scan.node.weight / max(entropy, TINY)
+
+
+@kernel
+def _pearson_gains(scan: Scan, n: int) -> None:
+    _gains(_pearson, scan, n, scan.gains)
+
+
+@kernel
+def _pearson_bounds(scan: Scan, n: int) -> None:
+    _class_bounds(_pearson, scan, n)
+
+
+@kernel
+def _pearson_branches(scan: Scan, n: int) -> float:
+    score = 0.0
+    for k in range(scan.node.n_columns):
+        score += _chain(_variance, scan, k, n) * scan.node.weight / scan.node.sums[k]
+    return score
+
+
+@kernel
+def _twoing_gains(scan: Scan, n: int) -> None:
+    _gains(_twoing, scan, n, scan.gains)
+
+
+@kernel
+def _twoing_bounds(scan: Scan, n: int) -> None:
+    _class_bounds(_twoing, scan, n)
+
+
+@kernel
+def _poisson_gains(scan: Scan, n: int) -> None:
+    _gains(_deviance, scan, n, scan.gains)
+
+
+@inline
+def _least_mean(node: Totals) -> float:
+    least = node.sums[0]
+    for k in range(node.n_columns):
+        least = min(least, node.sums[k])
+    return max(least, 1) / node.weight
+
+
+@kernel
+def _poisson_bounds(scan: Scan, n: int) -> None:
+    """The deviance that a split removes is at most the squared error it removes, over the mean."""
+    _gains(_variance, scan, n + 1, scan.spare)
+    _variance_bounds(scan, n, scan.spare)
+    bounds, mean = scan.bounds, _least_mean(scan.node)
+    for i in range(n):
+        bounds[i] /= mean
+
+
+@kernel
+def _poisson_branches(scan: Scan, n: int) -> float:
+    for k in range(scan.node.n_columns):
+        for i in range(n):
+            if _column(scan, k)[i + 1] == _column(scan, k)[i]:
+                return -1.0
+    return _entropy_branches(scan, n) * math.log(2)
+
+
+@kernel
+def _poisson_scale(node: Totals) -> float:
+    return lesser(node.spread / _least_mean(node), float(node.sums[0]))
+
+
+# Misclassification is a maximum, not a sum, and a small multiple of Gini's gain breaks its ties.
+
+
+@inline
+def _corrected(scan: Scan, left_at: int, right_at: int) -> int:
+    """Return the most weight put right by predicting one class on the left and another on the right."""
+    node = scan.node
+    left = right = majority = paired = 0
+    for k in range(node.n_columns):
+        own_left, own_right = _column(scan, k)[left_at], node.sums[k] - _column(scan, k)[right_at]
+        if k:
+            paired = max(paired, own_left + right, own_right + left)
+        left, right = max(left, own_left), max(right, own_right)
+        majority = max(majority, node.sums[k])
+    return max(paired - majority, 0)
+
+
+@inline
+def _tie_share(node: Totals) -> float:
+    """Return a factor that keeps any Gini gain below one row's weight."""
+    return 0.5 / max(node.count, min(node.weight, 1 << 23))
+
+
+@kernel
+def _error_gains(scan: Scan, n: int) -> None:
+    for i in range(n):
+        scan.gains[i] = _corrected(scan, i, i)
+
+
+@kernel
+def _error_branches(scan: Scan, n: int) -> float:
+    node, right, majority = scan.node, 0, 0
+    for i in range(n):
+        most = 0
+        for k in range(node.n_columns):
+            most = max(most, _column(scan, k)[i + 1] - _column(scan, k)[i])
+            majority = max(majority, node.sums[k])
+        right += most
+    return float(right - majority)
+
+
+@kernel
+def _misclassification_gains(scan: Scan, n: int) -> None:
+    _variance_gains(scan, n)
+    gains, share = scan.gains, _tie_share(scan.node)
+    for i in range(n):
+        gains[i] = gains[i] * share + _corrected(scan, i, i)
+
+
+@kernel
+def _misclassification_bounds(scan: Scan, n: int) -> None:
+    _variance_gains(scan, n + 1)
+    _gini_bounds(scan, n)
+    bounds, share = scan.bounds, _tie_share(scan.node)
+    for i in range(n):
+        bounds[i] = bounds[i] * share + _corrected(scan, i + 1, i)
+    _misclassification_gains(scan, n + 1)
+
+
+@kernel
+def _misclassification_branches(scan: Scan, n: int) -> float:
+    return _error_branches(scan, n) + _variance_branches(scan, n) * _tie_share(scan.node)
+
+
+@kernel
+def _misclassification_scale(node: Totals) -> float:
+    return node.spread * _tie_share(node)
+
+
+# Impurities, from class shares along the last axis
+
+
+def _gini(shares: NDArray[Any]) -> Any:
+    return np.maximum(1 - np.einsum("...k,...k", shares, shares), 0)
+
+
+def _entropy(shares: NDArray[Any]) -> Any:
+    logs = np.log2(shares, out=np.zeros_like(shares), where=shares > 0)
+    return 0.0 - np.einsum("...k,...k", shares, logs)
+
+
+def _error(shares: NDArray[Any]) -> Any:
+    return 1 - shares.max(axis=-1)
+
+
+class Criterion(NamedTuple):
+    """A row of the criterion table."""
+
+    gains: Any
+    bounds: Any
+    branches: Any  # None where a multiway split has no score
+    impurity: Callable[[NDArray[Any]], Any] | None  # None for regression
+    measure: Criterion | None = None  # whose gain is the fall in impurity, if not its own
+    textbook: Callable[[float], float] = (
+        float  # from the gain per unit of weight to the usual score
+    )
+    scale: Any = _spread
+    power: int = 1
+    multi_output: bool = True
+    per_row: bool = True  # False where the textbook's score grows with the weight
+
+
+_GINI = Criterion(_variance_gains, _gini_bounds, _variance_branches, _gini)
+_ENTROPY = Criterion(_entropy_gains, _entropy_bounds, _entropy_branches, _entropy)
+_SQUARED = Criterion(_variance_gains, _squared_bounds, _variance_branches, None, power=2)
+CRITERIA = frozendict(
+    gini=_GINI,
+    entropy=_ENTROPY,
+    log_loss=_ENTROPY,
+    misclassification=Criterion(
+        _misclassification_gains,
+        _misclassification_bounds,
+        _misclassification_branches,
+        _error,
+        measure=Criterion(_error_gains, None, _error_branches, _error),
+        scale=_misclassification_scale,
+        multi_output=False,
+    ),
+    twoing=Criterion(
+        _twoing_gains,
+        _twoing_bounds,
+        None,
+        _gini,
+        measure=_GINI,
+        textbook=lambda gain: gain * gain / 4,
+        multi_output=False,
+    ),
+    chi_square=Criterion(
+        _pearson_gains, _pearson_bounds, _pearson_branches, _gini, measure=_GINI, per_row=False
+    ),
+    gain_ratio=Criterion(_ratio_gains, _ratio_bounds, _ratio_branches, _entropy, measure=_ENTROPY),
+    squared_error=_SQUARED,
+    poisson=Criterion(
+        _poisson_gains, _poisson_bounds, _poisson_branches, None, scale=_poisson_scale
+    ),
+    # It has no sum per bucket: `search/absolute.py` scores it, and this row only proposes subsets.
+    absolute_error=_SQUARED._replace(branches=None),
+)

@@ -1,0 +1,1 @@
+"""Grow a tree: choose a split, apply it, and queue the children."""

@@ -1,0 +1,9 @@
+"""The rule that sends a value left or right, in training and in prediction."""
+
+from fasttree.kernels.runtime import inline
+
+
+@inline
+def goes_right(value: float, threshold: float, missing_right: bool) -> bool:
+    """Tell whether a value is above the threshold, or is missing where those go right."""
+    return (value > threshold) | ((value != value) & missing_right)

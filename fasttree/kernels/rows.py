@@ -1,0 +1,67 @@
+"""Read the rows, bin codes and values of a stretch of the node in hand."""
+
+import numpy as np
+
+from fasttree.kernels.binning import GROUP
+from fasttree.kernels.edges import MAX_BINS
+from fasttree.kernels.layouts import AHEAD
+from fasttree.kernels.runtime import I32, Span, inline, kernel
+from fasttree.kernels.runtime.arena import room
+from fasttree.kernels.runtime.intrinsics import address_of, peek, prefetch
+from fasttree.kernels.state import CHUNK, Job, Worker
+
+
+@kernel
+def read_rows(work: Worker, first: int, members: Span[I32], n: int) -> None:
+    """Put the rows of the entries numbered `first + members[:n]` in `work.rows`."""
+    job, rows = work.job, work.rows
+    stride, mask = job.stride, (1 << job.row_bits) - 1
+    entries = job.entries + (work.focus.start + first) * stride
+    for i in range(n):
+        rows[i] = entries[members[i] * stride] & mask
+
+
+@kernel
+def read_codes(work: Worker, feature: int, first: int, n: int) -> None:
+    """Put one feature's codes for n entries in `work.codes`."""
+    job, out = work.job, work.codes
+    stride, mask = job.stride, (1 << job.row_bits) - 1
+    entries = job.entries + (work.focus.start + first) * stride
+    codes = job.bins.codes.address + (feature >> 3) * job.bins.n_rows * GROUP + (feature & 7)
+    for i in range(n):
+        prefetch(codes + (entries[(i + 2 * AHEAD) * stride] & mask) * GROUP)
+        out[i] = peek(codes + (entries[i * stride] & mask) * GROUP, np.uint8)
+
+
+@inline
+def has_codes(job: Job, feature: int) -> bool:
+    """Tell whether a feature was binned. A column of too many levels has no codes."""
+    return address_of(job.bins) != 0 and job.n_levels[feature] <= MAX_BINS
+
+
+@kernel
+def read_values(work: Worker, feature: int, first: int, n: int, out: Span[float]) -> None:
+    """Read n entries' values as the search sees them: a binned search sees each bin's greatest."""
+    job = work.job
+    from_codes = has_codes(job, feature) and not (job.rules.exact and job.bins.coarse[feature])
+    for at in range(0, n, CHUNK):
+        size, chunk = min(CHUNK, n - at), out + at
+        if from_codes:
+            read_codes(work, feature, first + at, size)
+            codes, high = work.codes, job.bins.high + feature * job.bins.pitch
+            for i in range(size):
+                chunk[i] = high[codes[i]]
+        else:
+            read_rows(work, first + at, work.iota, size)
+            job.columns.read(job.columns, feature, 0, work.rows, size, chunk)
+
+
+@kernel
+def iota(work: Worker, n: int) -> Span[I32]:
+    """Return at least the numbers 0 to n - 1."""
+    if work.iota.size < n:
+        numbers: Span[I32] = room(work.job.arena, work.iota, n)
+        for i in range(numbers.size):
+            numbers[i] = i
+        work.iota = numbers
+    return work.iota

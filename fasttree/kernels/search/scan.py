@@ -1,0 +1,169 @@
+"""The one scan over ordered buckets. Bins, sorted levels and sorted rows only supply the order."""
+
+import numpy as np
+
+from fasttree.kernels.runtime import I32, Span, inline, kernel
+from fasttree.kernels.runtime.arena import room
+from fasttree.kernels.runtime.intrinsics import address_of, assign, float_bits, from_bits, span_at
+from fasttree.kernels.state import NO_GAIN, Split, Worker
+from fasttree.kernels.sums import Scan, Totals
+
+TIE = 1e-12  # a gain this near the best ties with it, relative to the node's total impurity
+# What is this far below the best is dropped. It covers a bound's rounding, and is so much wider
+# than TIE that the moment at which something is dropped cannot change the result.
+SLACK = 1e-9
+ANY_BUCKET = 0x7FFFFFFF
+
+
+@inline
+def floor_of(node: Totals, top: float, share: float) -> float:
+    """Return the least score that is within a share of the best."""
+    return max(top - share * max(node.scale, top), 0.0)
+
+
+@inline
+def contends(work: Worker, score: float) -> bool:
+    """Tell whether a score, or a bound on one, could still win the node in hand."""
+    return score >= floor_of(work.focus.totals, work.focus.top, SLACK)
+
+
+@inline
+def no_cell() -> Span[int]:
+    """Return what stands for a cell of no rows."""
+    return span_at(np.int64, 0, 0)
+
+
+@kernel
+def reserve_positions(work: Worker, n: int) -> None:
+    """Make room in the scan for n positions."""
+    scan, arena = work.scan, work.job.arena
+    pitch = scan.pitch = (n + 7) & -8
+    if scan.sums.size < pitch * (work.focus.width + 1) or scan.gains.size < pitch:
+        scan.sums = room(arena, scan.sums, pitch * (work.focus.width + 1))
+        scan.gains = room(arena, scan.gains, pitch)
+        scan.bounds = room(arena, scan.bounds, pitch)
+        scan.spare = room(arena, scan.spare, pitch)
+        work.decoded = room(arena, work.decoded, 2 * scan.gains.size)
+
+
+@kernel
+def accumulate(
+    work: Worker, table: Span[int], order: Span[I32], mask: int, n: int, runs: int, base: Span[int]
+) -> None:
+    """Sum the cells numbered `order & mask` into positions 1 to `runs * n`.
+
+    Each run of n buckets starts again from the base cell, which is position 0.
+    """
+    reserve_positions(work, runs * n + 1)
+    scan, width = work.scan, work.focus.width
+    for lane in range(0, width, 2):  # two lanes share each look-up; an odd one is done twice
+        other = min(lane + 1, width - 1)
+        out, other_out = scan.sums + lane * scan.pitch, scan.sums + other * scan.pitch
+        cells, other_cells = table + lane, table + other
+        out[0] = start = base[lane] if base.size else 0
+        other_out[0] = other_start = base[other] if base.size else 0
+        for run in range(runs):
+            total, other_total = start, other_start
+            for i in range(run * n, run * n + n):
+                at = (order[i] & mask) * width
+                total += cells[at]
+                other_total += other_cells[at]
+                out[i + 1], other_out[i + 1] = total, other_total
+    work.job.layout.decode(work, runs * n + 1)
+
+
+@kernel
+def best_allowed(work: Worker, n: int, fewest: int, most: int) -> float:
+    """Strike out the positions that break a leaf limit, and return the best gain of the n.
+
+    A position must also send between `fewest` and `most` rows left.
+    """
+    scan, node, min_leaf = work.scan, work.focus.totals, work.job.rules.min_leaf
+    counts, weights, gains = scan.counts, scan.weights, scan.gains
+    fewest, most = max(fewest, min_leaf), min(most, node.count - min_leaf)
+    lightest, heaviest = work.focus.min_weight, node.weight - work.focus.min_weight
+    top = -1
+    for i in range(n):
+        fits = (counts[i] >= fewest) & (counts[i] <= most)
+        fits &= (weights[i] >= lightest) & (weights[i] <= heaviest)
+        gain = gains[i] if fits else NO_GAIN
+        gains[i] = gain
+        top = max(top, float_bits(gain))  # gains that count are not negative, so their bits order
+    return from_bits(top) if top >= 0 else NO_GAIN
+
+
+@inline
+def first_tie(scan: Scan, top: float) -> int:
+    """Return the first position whose gain ties with the best."""
+    gains, floor, at = scan.gains, floor_of(scan.node, top, TIE), 0
+    while gains[at] < floor:
+        at += 1
+    return at
+
+
+@inline
+def child_values(work: Worker, at: int) -> tuple[float, float]:
+    """Return what the children would predict: a mean, or the second of two classes' share."""
+    scan, units, layout = work.scan, work.focus.pending.units, work.job.layout
+    lane = 1 if layout.real else 2 * layout.lanes - 1
+    part, weight = scan.sums[lane * scan.pitch + at], scan.weights[at]
+    unit = units.weight_scale / units.sum_scale
+    left = part / (weight + scan.node.ridge)
+    right = (work.focus.cell[lane] - part) / (scan.node.weight - weight + scan.node.ridge)
+    return units.centre + left * unit, units.centre + right * unit
+
+
+@kernel
+def constrain(work: Worker, feature: int, start: int, stop: int) -> None:
+    """Strike out the positions that break a feature's monotonic constraint."""
+    direction, pending = work.job.rules.directions[feature], work.focus.pending
+    for at in range(start, stop if direction else start):
+        left, right = child_values(work, at)
+        inside = pending.lower <= min(left, right) and max(left, right) <= pending.upper
+        if not (inside and (right - left) * direction >= 0):
+            work.scan.gains[at] = NO_GAIN
+
+
+@inline
+def reset(split: Split) -> None:
+    """Make a split that any other beats."""
+    split.top = split.score = split.bound = NO_GAIN
+
+
+@kernel
+def consider(best: Split, other: Split, node: Totals) -> None:
+    """Keep the better split: of two that tie, the first column, lowest threshold, missing right."""
+    top, bound = max(best.top, other.top), best.bound
+    floor = floor_of(node, top, TIE)
+    if (best.score >= floor) != (other.score >= floor) or best.score < floor:
+        replace = other.score > best.score
+    elif best.feature != other.feature:
+        replace = other.feature < best.feature
+    elif best.low != other.low:
+        replace = other.low < best.low
+    else:
+        replace = best.missing_left
+    if replace:
+        assign(best, other)
+    best.top, best.bound = top, bound
+
+
+@kernel
+def offer(work: Worker, best: Split, at: int, top: float, missing: int, share: float) -> None:
+    """Let position `at` compete with a share of its gain.
+
+    The caller has set the candidate's feature, low and high.
+    `missing` is 1 where missing values go left, 0 for right and -1 where the node has none.
+    """
+    job, scan, candidate = work.job, work.scan, work.candidate
+    candidate.top, candidate.score = top * share, scan.gains[at] * share
+    candidate.decrease = scan.gains[at]
+    candidate.missing_left = missing > 0 or (missing < 0 and 2 * scan.counts[at] > scan.node.count)
+    if job.rules.directions.size:
+        left, right = child_values(work, at)
+        candidate.middle = left / 2 + right / 2
+    if address_of(job.measure):
+        job.measure.gains(scan, at + 1)
+        candidate.decrease = scan.gains[at]
+    consider(best, candidate, scan.node)
+    work.focus.top = max(work.focus.top, candidate.top)

@@ -1,0 +1,48 @@
+"""Rank and sort float keys without branches, which random keys would mispredict."""
+
+from fasttree.kernels.runtime import I32, Span, kernel
+from fasttree.kernels.runtime.intrinsics import RANK_LANES, copy, count_below
+
+RUN = 64  # keys that are ranked by counting, before runs are merged
+
+
+@kernel
+def rank(keys: Span[float], n: int, ranks: Span[int]) -> None:
+    """Count the keys below each of n keys: 0 for NaN. Both spans need `RANK_LANES` spare items."""
+    for at in range(0, n, RANK_LANES):
+        count_below(ranks + at, keys, keys + at, n)
+
+
+@kernel
+def sort(keys: Span[float], items: Span[I32], n: int, ranks: Span[int]) -> None:
+    """Sort n items by their keys, none NaN, stably.
+
+    Both spans must hold `2 * n + RANK_LANES`, and the scratch span `ranks` `3 * RUN`.
+    """
+    taken = ranks + 2 * RUN
+    for start in range(0, n, RUN):
+        size = min(RUN, n - start)
+        rank(keys + start, size, ranks)
+        for i in range(size):
+            taken[i] = n + start + i
+        for i in range(size):
+            to = taken[ranks[i]]
+            taken[ranks[i]] = to + 1
+            keys[to], items[to] = keys[start + i], items[start + i]
+    source, width = n, RUN
+    while width < n:
+        for start in range(0, n, 2 * width):
+            a, to = source + start, n - source + start
+            b = a_stop = source + min(start + width, n)
+            b_stop = source + min(start + 2 * width, n)
+            while a < a_stop and b < b_stop:
+                second = keys[b] < keys[a]
+                taking = b if second else a
+                keys[to], items[to] = keys[taking], items[taking]
+                a, b, to = a + 1 - second, b + second, to + 1
+            rest = a if a < a_stop else b
+            copy(keys + to, keys + rest, a_stop - a + b_stop - b)
+            copy(items + to, items + rest, a_stop - a + b_stop - b)
+        source, width = n - source, 2 * width
+    copy(keys, keys + source, n)
+    copy(items, items + source, n)
