@@ -1,0 +1,1 @@
+"""From the user's tables and labels to the numbers that kernels read."""
