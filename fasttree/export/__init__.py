@@ -1,0 +1,1 @@
+"""Trees as text, pictures, SQL, ONNX and files."""

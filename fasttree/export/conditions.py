@@ -1,0 +1,64 @@
+"""What a node asks of a row, described once for every format to render."""
+
+import math
+from typing import NamedTuple
+
+from fasttree.tree import Tree
+
+
+class Condition(NamedTuple):
+    """The rows that take a branch, in encoded values (see `data/fields.py`).
+
+    Missing values pass if `missing`, and so do levels that the column never had. A number passes if
+    `above < x <= at_most`, where None is no limit; so with `above` infinite, none does. A level of
+    a category column passes if it is in `levels`, or if `missing` and it is not in `others`, the
+    levels of the sibling branches. A level is its place in the column's `Field.levels`.
+    """
+
+    feature: int
+    missing: bool
+    above: float | None = None
+    at_most: float | None = None
+    levels: tuple[int, ...] | None = None
+    others: tuple[int, ...] = ()
+
+
+def _levels_of(tree: Tree, node: int, right: bool) -> list[int]:
+    """Return the levels that a category split saw on one side, without the missing one."""
+    listed = slice(tree.level_offsets[node], tree.level_offsets[node + 1])
+    missing = int(tree.schema.n_levels[tree.feature[node]])
+    side = tree.levels[listed][tree.level_goes_right[listed] == right]
+    return sorted(level for level in side.tolist() if level != missing)
+
+
+def sides(tree: Tree, node: int) -> tuple[Condition, Condition]:
+    """Return the conditions of a binary node's left and right child. A joint is such a node too."""
+    feature, to_left = int(tree.feature[node]), bool(tree.missing_go_to_left[node])
+    if tree.schema.n_levels[feature]:
+        left, right = (tuple(_levels_of(tree, node, side)) for side in (False, True))
+        return (
+            Condition(feature, to_left, levels=left, others=right),
+            Condition(feature, not to_left, levels=right, others=left),
+        )
+    threshold = float(tree.threshold[node])
+    return (
+        Condition(feature, to_left, at_most=None if threshold == math.inf else threshold),
+        Condition(feature, not to_left, above=threshold),
+    )
+
+
+def branches(tree: Tree, node: int) -> list[tuple[Condition, int]]:
+    """Return a split's branches in order, each with its child. A multiway split is one split."""
+    children = int(tree.children_left[node]), int(tree.children_right[node])
+    waiting, found = list(zip(sides(tree, node), children, strict=True))[::-1], []
+    while waiting:
+        condition, child = waiting.pop()
+        if not tree.joint[child]:
+            found.append((condition, child))
+            continue
+        below = int(tree.children_left[child]), int(tree.children_right[child])
+        for part, grandchild in list(zip(sides(tree, child), below, strict=True))[::-1]:
+            missing = condition.missing and part.missing
+            others = tuple(sorted(condition.others + part.others)) if missing else ()
+            waiting.append((part._replace(missing=missing, others=others), grandchild))
+    return found
