@@ -1,0 +1,15 @@
+"""Optional dependencies, imported with an error that says what to install."""
+
+import importlib
+from types import ModuleType
+
+
+def require_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that fasttree's extra of that name installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f"this needs {package}: install it with `pip install 'fasttree[{extra}]'`", name=package
+        ) from error
