@@ -47,8 +47,24 @@ def sides(tree: Tree, node: int) -> tuple[Condition, Condition]:
     )
 
 
+def _within(outer: Condition, inner: Condition) -> Condition:
+    """Return the condition of a joint's side, among the rows that reach the joint."""
+    missing = outer.missing and inner.missing
+    if inner.levels is not None:
+        others = tuple(sorted(outer.others + inner.others)) if missing else ()
+        return inner._replace(missing=missing, others=others)
+    above = max((c.above for c in (outer, inner) if c.above is not None), default=None)
+    at_most = min((c.at_most for c in (outer, inner) if c.at_most is not None), default=None)
+    if above is not None and at_most is not None and above >= at_most:
+        above, at_most = math.inf, None
+    return Condition(inner.feature, missing, above, at_most)
+
+
 def branches(tree: Tree, node: int) -> list[tuple[Condition, int]]:
-    """Return a split's branches in order, each with its child. A multiway split is one split."""
+    """Return a split's branches in order, each with its child. A multiway split is one split.
+
+    On a number or an ordered column, a middle branch has both `above` and `at_most`.
+    """
     children = int(tree.children_left[node]), int(tree.children_right[node])
     waiting, found = list(zip(sides(tree, node), children, strict=True))[::-1], []
     while waiting:
@@ -58,7 +74,5 @@ def branches(tree: Tree, node: int) -> list[tuple[Condition, int]]:
             continue
         below = int(tree.children_left[child]), int(tree.children_right[child])
         for part, grandchild in list(zip(sides(tree, child), below, strict=True))[::-1]:
-            missing = condition.missing and part.missing
-            others = tuple(sorted(condition.others + part.others)) if missing else ()
-            waiting.append((part._replace(missing=missing, others=others), grandchild))
+            waiting.append((_within(condition, part), grandchild))
     return found

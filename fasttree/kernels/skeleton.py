@@ -12,7 +12,7 @@ PROBLEMS = (
     "a split has a feature out of range or no threshold",
     "a split's levels do not fit its column",
     "a count or a weight is negative or not finite",
-    "a joint continues no category split",
+    "a joint continues no split of its column",
 )
 
 
@@ -52,7 +52,7 @@ def _split_problem(tree: Skeleton, node: int) -> int:
         if not node < child < tree.left.size or tree.reached[child]:
             return 1
         tree.reached[child] = 1
-        if tree.joint[child] and (tree.feature[child] != feature or stop == start):
+        if tree.joint[child] and tree.feature[child] != feature:
             return 5
     return 0
 
