@@ -16,7 +16,6 @@ from fasttree.engine.structure import structure_of, tally_of
 from fasttree.kernels.growth.grow import grow_tree
 from fasttree.kernels.runtime.arena import arena_for
 from fasttree.kernels.runtime.threads import run_tasks, team_for
-from fasttree.kernels.search.binned import search_binned
 from fasttree.kernels.state import Job
 from fasttree.tree import STRUCTURE, Tree
 
@@ -57,15 +56,6 @@ def _many_levels(data: Dataset, rows: NDArray[np.int32] | None) -> NDArray[np.ui
         samples = (data.table.column(feature, part) for part in (rows[:GLANCE], rows))  # type: ignore[index]
         many[feature] = any(np.isfinite(np.unique(s)).sum() > MANY_LEVELS for s in samples)
     return many
-
-
-def _choose_search(job: Job, data: Dataset, criterion: str) -> None:
-    if job.bins is not None:
-        job.search = search_binned
-    else:
-        from fasttree.kernels.search import unbinned
-
-        unbinned.select(job, data, criterion)
 
 
 def run_job(
@@ -143,9 +133,8 @@ def grow(
     )
     space.choose_features(chosen)
     space.choose_rows(rows, n)
-    job.columns = data.table.columns
     job.root.seed = params.seed() if job.draw or rules.random else 0
-    _choose_search(job, data, criterion)
+    space.choose_search(data.table, criterion)
     structure, reached = run_job(job, data.n_rows, params.n_jobs, params.verbose)
     idle.append(space)  # not after an exception, which leaves it half used
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.data.limits import MAX_LEVELS_BY_CLASSES, check_limit
+from fasttree.data.table import Table
 from fasttree.data.targets import Gradients, Labels, Target, Values
 from fasttree.kernels import layouts, quantise, state
 from fasttree.kernels.binning import GROUP, Bins
@@ -11,8 +12,10 @@ from fasttree.kernels.criteria import CRITERIA, Criterion, Scorer
 from fasttree.kernels.growth.choose import FEW_SLOTS
 from fasttree.kernels.runtime import span
 from fasttree.kernels.runtime.arena import arena_for
+from fasttree.kernels.search import absolute, levels, multiway, scan, unbinned
 from fasttree.kernels.search import features as drawing
-from fasttree.kernels.search import levels, multiway, scan
+from fasttree.kernels.search.binned import search_binned
+from fasttree.kernels.search.sparse import search_sparse
 from fasttree.kernels.state import Job, Layout, Rules
 
 # Beyond these many bits of row number, too few are left beside the count for a square or a weight.
@@ -133,6 +136,24 @@ class Workspace:
             job.histogram_size, job.free_histogram = size, 0
             job.spare_histograms = max(POOL_BYTES // (8 * size), 8)
         job.subtracts = not pages.any() and 2 * rules.max_features >= len(features)
+
+    def choose_search(self, table: Table, criterion: str) -> None:
+        """Pick the kernels that search a node."""
+        job = self.job
+        job.columns, job.score_levels = table.columns, None
+        if job.bins is not None:
+            job.search = search_binned
+            return
+        walk = search_sparse if table.is_sparse else unbinned.search_dense
+        if criterion == "absolute_error":
+            job.search, job.search_table = absolute.link_targets, walk
+            job.search_rows, job.all_subsets = absolute.search_absolute, False
+            job.score_levels = absolute.score_level_prefixes if job.search_levels else None
+        else:
+            job.search = walk
+            job.search_rows = (
+                unbinned.search_at_random if job.rules.random else unbinned.search_by_sign
+            )
 
     def choose_rows(self, rows: NDArray[np.int32] | None, n_entries: int) -> None:
         """Say which rows the tree grows on, and make room for their entries, twice."""

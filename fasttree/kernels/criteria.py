@@ -448,6 +448,6 @@ CRITERIA = frozendict(
     poisson=Criterion(
         _poisson_gains, _poisson_bounds, _poisson_branches, None, scale=_poisson_scale
     ),
-    # It has no sum per bucket: `search/absolute.py` scores it, and this row only proposes subsets.
-    absolute_error=_SQUARED._replace(branches=None),
+    # It has no sum per bucket, so `search/absolute.py` scores it in place of these kernels.
+    absolute_error=Criterion(None, None, None, None),
 )

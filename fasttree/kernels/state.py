@@ -137,6 +137,10 @@ class Focus(Struct):
     side_of_code: Span[U8]
     side_of_level: Span[U8]
     cursors: Span[int]
+    # Absolute error: the rows in order of target, for each output.
+    linked: Span[int]
+    targets: Span[float]
+    target_places: Span[I32]
 
 
 class Tier(Struct):
@@ -203,14 +207,20 @@ class Worker(Struct):
     level_table: Span[int]
     level_cells: Span[int]  # `level_table`, or part of a histogram
     level_sums: Span[int]
-    # Sparse columns and absolute error.
-    links: Span[int]
-    losses: Span[float]
-    column_starts: Span[int]
+    # Sparse columns.
+    column_slots: Span[I32]
+    touched: Span[I32]
+    column_sizes: Span[I32]
+    column_stops: Span[int]
     column_cells: Span[int]
     column_bounds: Span[float]
     cell_values: Span[float]
     cell_members: Span[I32]
+    # Absolute error.
+    sorted_keys: Span[float]
+    sorted_members: Span[I32]
+    links: Span[int]
+    losses: Span[float]
 
 
 class Layout(Struct):
@@ -243,6 +253,8 @@ class Job(Struct):
     arena: Ref[Arena]  # for scratch memory, which serves one tree after another
     node_arena: Ref[Arena]
     search: Callable[[Worker], None]
+    search_table: Callable[[Worker], None]  # what `search` goes on to, if it only prepares
+    score_levels: Callable[[Worker, int, int], None]  # in place of the scorer's gains
     search_rows: Callable[[Worker, int, int, Split], None]
     search_levels: Callable[[Worker, int, Split, bool], None]
     split_levels: Callable[[Worker, int, int, Split, bool], None]

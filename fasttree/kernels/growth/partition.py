@@ -6,7 +6,7 @@ reserve their stretches. The order inside a child varies, and no result depends 
 
 import math
 
-from fasttree.kernels.routing import goes_right
+from fasttree.kernels.routing import goes_right, level_of
 from fasttree.kernels.rows import has_codes, read_codes, read_rows, read_values
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
@@ -44,7 +44,7 @@ def _route(work: Worker, picks: Span[I32], n: int) -> None:
     if node.levels.size:
         missing, side_of_level = work.job.n_levels[node.feature], focus.side_of_level
         for i in range(n):
-            sides[picks[i]] = side_of_level[int(values[i]) if 0 <= values[i] < missing else missing]
+            sides[picks[i]] = side_of_level[level_of(values[i], missing)]
         return
     cut, missing_right, low, high = node.cut, not node.missing_left, -math.inf, math.inf
     for i in range(n):

@@ -7,7 +7,7 @@ from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import address_of, atomic_add, copy, span_at
 from fasttree.kernels.runtime.threads import helpers
 from fasttree.kernels.search.refine import descend, open_tiers, reserve_gathered, scan_tier
-from fasttree.kernels.search.scan import consider, contends, reset
+from fasttree.kernels.search.scan import contends, keep_best_found, reset
 from fasttree.kernels.search.small import search_small
 from fasttree.kernels.state import CHUNK, SMALL, Split, Tier, Worker, join, share
 
@@ -114,9 +114,7 @@ def _search_page(work: Worker, features: Span[int], n: int) -> None:
     elif survivors:  # too few to keep the team busy, so it shares each one's rows
         for j in range(n):
             _refine_task(work, work.member, j)
-    for j in range(n):
-        if contends(work, focus.found[j].top):
-            consider(focus.best, focus.found[j], focus.totals)
+    keep_best_found(work, n)
 
 
 @kernel

@@ -30,7 +30,7 @@ def _keep_interacting(work: Worker, n: int) -> int:
 def draw_features(work: Worker, attempt: int) -> None:
     """Set `focus.features` to the node's next `max_features` random features, in rising order.
 
-    Later attempts draw those not drawn yet, and leave none once all have been.
+    Each later attempt doubles the number drawn so far, and none is left once all have been.
     """
     job, focus = work.job, work.focus
     n = job.features.size
@@ -41,10 +41,10 @@ def draw_features(work: Worker, attempt: int) -> None:
     size = min(job.rules.max_features, n)
     marks = work.allowed = room(job.arena, work.allowed, job.columns.n_features)
     clear(marks, job.columns.n_features)
-    for j in range(min((attempt + 1) * size, n)):
+    for j in range(min(size << attempt, n)):
         other = j + ((mix(focus.pending.seed, 2 + j) >> 31) * (n - j) >> 32)
         pool[j], pool[other] = pool[other], pool[j]
-        marks[pool[j]] = j >= attempt * size
+        marks[pool[j]] = attempt == 0 or j >= size << (attempt - 1)
     drawn, count = pool + job.features.size, 0
     for j in range(job.features.size):
         drawn[count] = job.features[j]

@@ -6,10 +6,11 @@ Missing is one more level, numbered after the others.
 import math
 
 from fasttree.kernels.histogram import cells_of
+from fasttree.kernels.routing import level_of
 from fasttree.kernels.rows import has_codes, iota, read_values
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import clear, mix, span_at
+from fasttree.kernels.runtime.intrinsics import address_of, clear, mix, span_at
 from fasttree.kernels.search.refine import reserve_gathered
 from fasttree.kernels.search.scan import (
     ANY_BUCKET,
@@ -43,7 +44,7 @@ def _sum_levels(work: Worker, feature: int) -> int:
         count = 0
         read_values(work, feature, 0, n, work.keys)
         for i in range(n):
-            level = _level(work.keys[i], missing)
+            level = level_of(work.keys[i], missing)
             if not (slots[level] < count and work.members[slots[level]] == level):
                 slots[level], work.members[count], work.keys[count] = count, level, level
                 count += 1
@@ -61,14 +62,9 @@ def _sum_levels(work: Worker, feature: int) -> int:
         read_values(work, feature, first, size, values)
         buckets, members = work.codes, work.picks
         for i in range(size):
-            buckets[i], members[i] = min(slots[_level(values[i], missing)], count - 1), first + i
+            buckets[i], members[i] = min(slots[level_of(values[i], missing)], count - 1), first + i
         job.layout.deposit(work, table, buckets, members, size)
     return count
-
-
-@inline
-def _level(value: float, missing: int) -> int:
-    return int(value) if 0 <= value < missing else missing
 
 
 @kernel
@@ -166,7 +162,10 @@ def _score_order(work: Worker, feature: int, n: int, lane: int) -> float:
             keys[i] = mix(seed, work.names[cell])
     sort(keys, order, n, work.ranks)
     accumulate(work, table, order, ANY_BUCKET, n, 1, no_cell())
-    job.scorer.gains(work.scan, n)
+    if address_of(job.score_levels):
+        job.score_levels(work, feature, n)
+    else:
+        job.scorer.gains(work.scan, n)
     if job.rules.random:
         count = work.scan.counts[1 + seed % (n - 1)]
         return best_allowed(work, n, count, count)

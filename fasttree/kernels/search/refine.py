@@ -22,6 +22,7 @@ from fasttree.kernels.search.scan import (
     best_allowed,
     contends,
     first_tie,
+    note_bounds,
     offer,
 )
 from fasttree.kernels.state import NO_GAIN, Split, Tier, Worker
@@ -32,15 +33,11 @@ MAX_TIERS = 24
 
 
 @kernel
-def _note_bounds(work: Worker, tier: Tier, first: bool) -> float:
+def _keep_bounds(work: Worker, tier: Tier, first: bool) -> float:
     """Keep the bounds of buckets that hold an allowed threshold, and return the highest."""
     job, scan = work.job, work.scan
     counts, bounds, kept, low, high = scan.counts, scan.bounds, tier.bounds, tier.low, tier.high
-    job.scorer.bounds(scan, tier.n)
-    if job.layout.lanes == 4:
-        for i in range(tier.n):
-            if (scan.sums[i + 1] - scan.sums[i]) >> job.row_bits:
-                bounds[i] = math.inf  # a row's square was too large to store
+    note_bounds(work, tier.n)
     fewest, most, top = job.rules.min_leaf, scan.node.count - job.rules.min_leaf, -1
     for i in range(tier.n):
         inside = (low[i] < high[i]) & (counts[i + 1] - counts[i] > 1)
@@ -72,7 +69,7 @@ def scan_tier(work: Worker, tier: Tier, best: Split, outermost: bool, bounded: b
         accumulate(work, tier.table, iota(work, n), ANY_BUCKET, n, 1, base)
         job.scorer.gains(scan, n + 1)
         if bounded:
-            bound = _note_bounds(work, tier, missing_left == 0)
+            bound = _keep_bounds(work, tier, missing_left == 0)
         if job.rules.directions.size:
             job.constrain(work, work.feature, 0, n + 1)
         counts = scan.counts
@@ -113,7 +110,8 @@ def reserve_gathered(work: Worker, n: int) -> None:
 def _group_rows(work: Worker, tier: Tier, source: int, target: int, n: int) -> None:
     """Move those of n gathered rows whose buckets are still live, in order of bucket."""
     starts = tier.starts = room(work.job.arena, tier.starts, tier.n + 2)
-    live = work.live = room(work.job.arena, work.live, tier.n)
+    live = work.live = room(work.job.arena, work.live, tier.n + 1)
+    live[tier.n] = 0  # missing values
     buckets, keys, members = work.buckets, work.keys, work.members
     clear(starts, tier.n + 2)
     for bucket in range(tier.n):

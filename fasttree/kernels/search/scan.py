@@ -1,5 +1,7 @@
 """The one scan over ordered buckets. Bins, sorted levels and sorted rows only supply the order."""
 
+import math
+
 import numpy as np
 
 from fasttree.kernels.runtime import I32, Span, inline, kernel
@@ -113,15 +115,32 @@ def child_values(work: Worker, at: int) -> tuple[float, float]:
     return units.centre + left * unit, units.centre + right * unit
 
 
+@inline
+def keep_direction(work: Worker, feature: int, at: int, left: float, right: float) -> None:
+    """Strike a position out if its children's values break a constraint, and note their middle."""
+    direction, pending = work.job.rules.directions[feature], work.focus.pending
+    inside = pending.lower <= min(left, right) and max(left, right) <= pending.upper
+    if direction and not (inside and (right - left) * direction >= 0):
+        work.scan.gains[at] = NO_GAIN
+    work.scan.spare[at] = left / 2 + right / 2
+
+
 @kernel
 def constrain(work: Worker, feature: int, start: int, stop: int) -> None:
-    """Strike out the positions that break a feature's monotonic constraint."""
-    direction, pending = work.job.rules.directions[feature], work.focus.pending
-    for at in range(start, stop if direction else start):
+    """Hold some positions to a feature's monotonic constraint."""
+    for at in range(start, stop if work.job.rules.directions[feature] else start):
         left, right = child_values(work, at)
-        inside = pending.lower <= min(left, right) and max(left, right) <= pending.upper
-        if not (inside and (right - left) * direction >= 0):
-            work.scan.gains[at] = NO_GAIN
+        keep_direction(work, feature, at, left, right)
+
+
+@inline
+def note_bounds(work: Worker, n: int) -> None:
+    """Bound the gain inside each of n buckets, given the gains around them."""
+    job, scan = work.job, work.scan
+    job.scorer.bounds(scan, n)
+    for i in range(n if job.layout.lanes == 4 else 0):
+        if (scan.sums[i + 1] - scan.sums[i]) >> job.row_bits:
+            scan.bounds[i] = math.inf  # a row's square was too large to store
 
 
 @inline
@@ -159,11 +178,18 @@ def offer(work: Worker, best: Split, at: int, top: float, missing: int, share: f
     candidate.top, candidate.score = top * share, scan.gains[at] * share
     candidate.decrease = scan.gains[at]
     candidate.missing_left = missing > 0 or (missing < 0 and 2 * scan.counts[at] > scan.node.count)
-    if job.rules.directions.size:
-        left, right = child_values(work, at)
-        candidate.middle = left / 2 + right / 2
+    candidate.middle = scan.spare[at]
     if address_of(job.measure):
         job.measure.gains(scan, at + 1)
         candidate.decrease = scan.gains[at]
     consider(best, candidate, scan.node)
     work.focus.top = max(work.focus.top, candidate.top)
+
+
+@kernel
+def keep_best_found(work: Worker, n: int) -> None:
+    """Let the first n splits in `focus.found` compete, in their order."""
+    focus = work.focus
+    for j in range(n):
+        if contends(work, focus.found[j].top):
+            consider(focus.best, focus.found[j], focus.totals)

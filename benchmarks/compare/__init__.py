@@ -1,0 +1,1 @@
+"""fasttree beside its peers: `python -m benchmarks.compare`."""
