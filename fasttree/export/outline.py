@@ -1,4 +1,4 @@
-"""A tree as its reader meets it: nodes from the top down, each with the condition that leads to it."""
+"""A tree as its reader meets it: nodes from the top down, each with its condition."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -101,7 +101,7 @@ class Subject:
             shares = [float(value[k, place]) for k, place in enumerate(self.chosen[node].tolist())]
             if self.has_counts or min(shares) < 1:
                 return " / ".join(map(percent_text, shares))
-        elif self.spread is not None and self.spread[node]:
+        elif self.spread is not None and self.spread[node] > 0:
             return f"±{number_text(float(f'{self.spread[node]:.2g}'))}"
         return ""
 
@@ -120,7 +120,7 @@ def clauses(tree: Tree, node: int, show: ThresholdText = short_text) -> list[tup
     field, found = tree.schema[int(tree.feature[node])], branches(tree, node)
     if field.levels:
         return [(Clause(condition), child) for condition, child in found]
-    shown: dict[float | None, str] = {None: ""}
+    shown: dict[float | None, str] = {None: "", math.inf: "inf"}
     parts = [node]
     for part in parts:  # grows by the joints of a multiway split
         gap = Gap(float(tree.threshold[part]), float(tree.low[part]), float(tree.high[part]))
@@ -211,4 +211,4 @@ class Outline:
 
 def hidden_text(entry: Entry) -> str:
     """Return the mark of a cut."""
-    return f"… {count_text(entry.hidden, 'leaf', 'leaves')} below"
+    return f"… {count_text(entry.hidden, 'leaf', 'leaves')} not shown"

@@ -31,10 +31,8 @@ def _both(first: Clause, second: Clause) -> Clause:
         upper = second if tighter else first
         merged = merged._replace(above=lower.condition.above, at_most=upper.condition.at_most)
         return Clause(merged, lower.above, upper.at_most)
-    if merged.missing:
-        others = {*a.others, *b.others}
-        levels = {*a.levels, *b.levels} - others
-        return Clause(merged._replace(levels=tuple(sorted(levels)), others=tuple(sorted(others))))
+    if merged.missing:  # then every level passes but the others, so none needs listing
+        return Clause(merged._replace(levels=(), others=tuple(sorted({*a.others, *b.others}))))
     closed, other = (b, a) if a.missing else (a, b)
     listed = set(closed.levels or ())
     levels = listed - set(other.others) if other.missing else listed & set(other.levels or ())
