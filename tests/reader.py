@@ -75,7 +75,7 @@ def at_most(column, text):
     if column.dtype == np.float32 and len(text) < 15:  # with all its digits, it is for float64
         narrow, wide = column <= np.float32(text), column.astype(float) <= float(text)
         assert narrow.equals(wide)
-    return column <= float(text)
+    return column.astype(float) <= float(text)
 
 
 def read_condition(text, X):

@@ -98,7 +98,8 @@ def test_export_text_of_a_deep_tree():
 def test_export_graphviz_has_scikit_learns_labels(task, arguments):
     ours, theirs = twins(task)
     arguments = {k: v for k, v in arguments.items() if task == "classes" or k != "class_names"}
-    expected = graphviz_texts(whole_counts(sklearn.tree.export_graphviz(theirs, **arguments)))
+    expected = sklearn.tree.export_graphviz(theirs, **arguments)
+    expected = graphviz_texts(expected if "proportion" in arguments else whole_counts(expected))
     assert graphviz_texts(ft.export_graphviz(ours, **arguments)) == expected
 
 

@@ -48,7 +48,7 @@ def test_awkward_columns_print_truly(name):
         ("float32", "x <= 0.18"),
         ("booleans", "x is true"),
         ("dates", "x <= 2020-01-02"),
-        ("zoned", "x <= 2021-02-28 00:00+01:00"),
+        ("zoned", "x <= 2021-02-28 00:00 +01:00"),
         ("durations", "x <= 1 day 1 h 1 min 1.25 s"),
         ("ordered", "x > medium"),
         ("keywords", 'x in {"", "nan"}'),
@@ -110,6 +110,11 @@ def test_values_keep_the_digits_that_tell_them_apart(y):
     text = ft.DecisionTreeRegressor().fit([[0], [1]], y).to_text()
     lines = reader.follow_text(text, pd.DataFrame({"x0": [0, 1]}))
     assert [float(line.split(" → ")[1].split()[0]) for line in lines] == y
+
+
+def test_a_column_named_by_a_number_does_not_read_as_one():
+    model = ft.DecisionTreeClassifier().fit(pd.DataFrame([[1], [3]]), [0, 1])
+    assert model.explain([3]).steps[0][1:3] == (0, "x[0] > 2")
 
 
 def test_a_deep_tree():

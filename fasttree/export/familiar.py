@@ -99,16 +99,16 @@ class Style(NamedTuple):
 
 
 def _value_text(subject: Subject, node: int, style: Style) -> str:
-    value = subject.tree.value[node]
-    if subject.classes is None:
-        return "\n".join(str(round(v, style.precision)) for v in value[:, 0].tolist())
-    if not style.proportion:
-        value = value * subject.tree.weighted_n_node_samples[node]
-    is_count = not style.proportion and value.max() < CROWDED[0]
-    whole = is_count and (abs(value - value.round()) <= 1e-12 * value).all()
+    tree, whole = subject.tree, False
+    value = tree.value[node]
+    if subject.classes is not None and not style.proportion:
+        value = value * tree.weighted_n_node_samples[node]
+        whole = value.max() < CROWDED[0] and (abs(value - value.round()) <= 1e-12 * value).all()
     rounded = (value.round().astype(np.int64) if whole else value.round(style.precision)).tolist()
-    rows = [str(row[: len(labels)]) for row, labels in zip(rounded, subject.classes, strict=True)]
-    return wrap(rows[0], 75) if len(rows) == 1 else "[" + "\n".join(rows) + "]"
+    rows = [str(row[:size]) for row, size in zip(rounded, tree.n_classes, strict=True)]
+    if len(rows) > 1:
+        return "[" + "\n".join(rows) + "]"
+    return str(rounded[0][0]) if subject.classes is None else wrap(rows[0], 75)
 
 
 def _body(subject: Subject, entry: Entry, question: str, style: Style) -> str:

@@ -28,7 +28,7 @@ type ThresholdText = Callable[[Field, Gap], str]
 
 DIGITS = 4  # of a predicted value, beyond those that all the tree's values share
 MISSING_NOTE = "Unless stated, missing values take the branch with most rows (the last on a tie)."
-LEVELS_NOTE = "A category that a split does not list counts as missing."
+LEVELS_NOTE = "A category that fits no branch of a split counts as missing."
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,10 @@ class Subject:
 
     def name(self, feature: int) -> str:
         """Return a column's name as one line of text."""
-        return printable((self.names or self.tree.schema.name)(feature))
+        schema = self.tree.schema
+        if self.names is None and schema.names and isinstance(schema.names[feature], int | float):
+            return f"x[{schema.name(feature)}]"  # a bare number would read as a threshold
+        return printable((self.names or schema.name)(feature))
 
     @cached_property
     def has_counts(self) -> bool:

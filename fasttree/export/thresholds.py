@@ -118,7 +118,8 @@ def time_text(field: Field, micros: int, day_alone: bool = False) -> str:
     clock = clock.rstrip("0").rstrip(".").removesuffix(":00")
     if field.zone:
         hours, minutes = divmod(abs(offset) // MINUTE, 60)
-        return f"{day} {clock}{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}"
+        zone = f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"
+        return f"{day} {clock} {zone}"
     return day if clock == "00:00" and (day_alone or field.kind == "date") else f"{day} {clock}"
 
 
