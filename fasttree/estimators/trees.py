@@ -1,15 +1,21 @@
 """The single trees. docs/api.md describes their parameters."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import MultiOutputMixin
+from sklearn.utils import Bunch
 
+from fasttree import pruning
+from fasttree.data.checks import check_real, require
 from fasttree.data.targets import Labels, Target, finite_floats
 from fasttree.engine import Dataset, Tree, TreeParams, fill, grow
 from fasttree.estimators.base import Regressor, scale_classes
 from fasttree.estimators.tree_model import TreeClassifier, TreeModel
+from fasttree.estimators.validation import AlphaSearch, folds_of
 
 
 def check_costs(cost_matrix: Any, target: Target) -> NDArray[np.float64] | None:
@@ -42,19 +48,64 @@ def grow_with_costs(
 class BaseDecisionTree(MultiOutputMixin, TreeModel):
     """A tree that the engine grows."""
 
+    ccp_alpha: float | str
+    ccp_alpha_: float
+    cv_table_: pd.DataFrame
     max_features_: int
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree. If that fails or is interrupted, the model stays as it was."""
-        params, target = self._tree_params(), self._target(y, sample_weight)
+    def _growth(self) -> TreeParams:
+        """Check the parameters, and return those of the tree before it is pruned."""
+        if isinstance(self.ccp_alpha, str):
+            require("ccp_alpha", self.ccp_alpha, self.ccp_alpha == "cv", "a number or 'cv'")
+        else:
+            check_real("ccp_alpha", self.ccp_alpha)
+        return self._tree_params(ccp_alpha=0.0)
+
+    def _grown(self, X: Any, y: Any, sample_weight: Any) -> tuple[Self, Dataset, Target]:
+        """Return a copy that holds the unpruned tree, and what it was grown on."""
+        params, target = self._growth(), self._target(y, sample_weight)
         params.criterion_for(target)
         costs = check_costs(getattr(self, "cost_matrix", None), target)
-        data = self._dataset(X, params)
+        data, model = self._dataset(X, params), copy.copy(self)
         tree, _ = grow_with_costs(data, target, params, costs)
         fitted = {} if costs is None else {"cost_matrix_": costs}
         per_node = params.features_per_node(data.n_features)
-        self._commit(data.schema, target, tree_=tree, max_features_=per_node, **fitted)
+        model._commit(data.schema, target, tree_=tree, max_features_=per_node, **fitted)
+        return model, data, target
+
+    def _cross_validate(self, data: Dataset, target: Target) -> pd.DataFrame:
+        """Score the subtrees of `tree_` by one tree for each fold, all on the same bins."""
+        search, params = AlphaSearch(self.tree_), self._growth()
+        weights = target.true_weight() / target.unit
+        for train, test in folds_of(self.cv, target):
+            if weights[train].any():
+                tree, leaves = grow_with_costs(data, target, params, self._costs, train)
+                search.add(tree, self._losses(tree, leaves, target, test), weights[test])
+        return search.table(target.n_outputs)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree. If that fails or is interrupted, the model stays as it was."""
+        model, data, target = self._grown(X, y, sample_weight)
+        alpha = self.ccp_alpha
+        if isinstance(alpha, str):
+            table = model.cv_table_ = model._cross_validate(data, target)
+            alpha = model.ccp_alpha_ = float(table["alpha"][table["chosen"]].item())
+        if alpha:  # here and not in `grow`, so that under costs too it prunes by `tree_.impurity`
+            model.tree_ = pruning.prune_cost_complexity(model.tree_, alpha)
+        self.__dict__ = vars(model)
         return self
+
+    def cost_complexity_pruning_path(
+        self, X: Any, y: Any, sample_weight: Any = None, risk: str = "impurity"
+    ) -> Bunch:
+        """Grow a tree, leaving this model as it is, and return each step of pruning it.
+
+        The result has `ccp_alphas`, the total `impurities` of the leaves (their errors under
+        `risk="error"`) and `n_leaves`.
+        """
+        model, _, _ = self._grown(X, y, sample_weight)
+        path = pruning.cost_complexity_path(model.tree_, risk, model._costs)
+        return Bunch(ccp_alphas=path.alphas, impurities=path.risks, n_leaves=path.n_leaves)
 
 
 class DecisionTreeClassifier(TreeClassifier, BaseDecisionTree):

@@ -13,6 +13,7 @@ class Condition(NamedTuple):
     `above < x <= at_most`, where None is no limit; so with `above` infinite, none does. A level of
     a category column passes if it is in `levels`, or if `missing` and it is not in `others`, the
     levels of the sibling branches. A level is its place in the column's `Field.levels`.
+    A `catch_all` branch was written by hand for whatever `others` leaves, and lists no levels.
     """
 
     feature: int
@@ -21,6 +22,7 @@ class Condition(NamedTuple):
     at_most: float | None = None
     levels: tuple[int, ...] | None = None
     others: tuple[int, ...] = ()
+    catch_all: bool = False
 
 
 def _levels_of(tree: Tree, node: int, right: bool) -> list[int]:
@@ -36,9 +38,10 @@ def sides(tree: Tree, node: int) -> tuple[Condition, Condition]:
     feature, to_left = int(tree.feature[node]), bool(tree.missing_go_to_left[node])
     if tree.schema.n_levels[feature]:
         left, right = (tuple(_levels_of(tree, node, side)) for side in (False, True))
+        listed = tree.level_goes_right[tree.level_offsets[node] : tree.level_offsets[node + 1]]
         return (
             Condition(feature, to_left, levels=left, others=right),
-            Condition(feature, not to_left, levels=right, others=left),
+            Condition(feature, not to_left, levels=right, others=left, catch_all=not listed.any()),
         )
     threshold = float(tree.threshold[node])
     return (

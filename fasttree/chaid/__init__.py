@@ -1,0 +1,1 @@
+"""CHAID: multiway trees whose branches are groups of categories that differ significantly."""

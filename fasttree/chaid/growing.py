@@ -1,0 +1,162 @@
+"""Grow a CHAID tree from tables of class weights by category."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fasttree.assembly import BEFORE_MISSING, Cut, Fork, assemble, largest_branch
+from fasttree.chaid.grouping import ChaidParams, Grouping, group_categories
+from fasttree.data.fields import Field
+from fasttree.engine import Dataset, Labels, Tree, fill
+from fasttree.kernels.growth.flatten import _between
+
+TIE = 1e-12  # log p-values this close are equal, and the first column wins
+
+
+class Predictor(NamedTuple):
+    """A column as `size` categories, of which the last is missing.
+
+    `cells` is `category * classes + class` for each row. Each other category of an ordered column
+    holds the values from its `least` to its `most`.
+    """
+
+    cells: NDArray[Any]
+    size: int
+    ordered: bool
+    least: NDArray[np.float64]
+    most: NDArray[np.float64]
+
+
+class Candidate(NamedTuple):
+    """A column's grouping of the categories `present` in a node, which have so many `rows`."""
+
+    feature: int
+    present: NDArray[np.int64]
+    rows: NDArray[np.int64]
+    grouping: Grouping
+
+
+def _intervals(values: NDArray[np.float64], limit: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Cut numbers into at most `limit` intervals of near equal size. Return their two ends."""
+    values = np.sort(values[~np.isnan(values)])
+    if not values.size:
+        return values, values
+    starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+    if len(starts) >= limit:
+        ideal = np.arange(1, limit) * (len(values) / limit)
+        starts = np.unique(starts[np.searchsorted((starts[1:] + starts[:-1]) / 2, ideal)])
+    return values[np.append(0, starts)], values[np.append(starts, 0) - 1]
+
+
+def _predictor(
+    values: NDArray[np.float64], field: Field, labels: NDArray[Any], n_classes: int, max_bins: int
+) -> Predictor:
+    if field.levels:
+        least = most = np.arange(len(field.levels), dtype=np.float64)
+        codes = np.fmin(values, len(most))
+    else:
+        least, most = _intervals(values, max_bins)
+        codes = np.searchsorted(most, values)  # NaN sorts last
+    narrow = np.min_scalar_type((len(most) + 1) * n_classes)
+    cells = codes.astype(narrow) * narrow.type(n_classes) + labels.astype(narrow)
+    return Predictor(cells, len(most) + 1, field.kind != "category", least, most)
+
+
+class Grower:
+    """The rows that have weight, as categories, and the forks found among them."""
+
+    def __init__(self, data: Dataset, target: Labels, params: ChaidParams) -> None:
+        counted = np.flatnonzero(target.true_weight())
+        self.params, self.unit, self.n_classes = params, target.unit, len(target.classes[0])
+        self.labels = target.slots[counted, 0]
+        self.weights = None if target.weight is None else target.weight[counted]
+        rules = self.labels, self.n_classes, params.max_bins
+        self.predictors = [
+            _predictor(data.table.column(j, counted), data.schema[j], *rules)
+            for j in range(data.n_features)
+        ]
+        self.forks: dict[int, Fork] = {}
+        self.tests: dict[int, Grouping] = {}
+
+    def _candidate(self, feature: int, rows: NDArray[np.int64]) -> Candidate | None:
+        column = self.predictors[feature]
+        cells, shape = column.cells.take(rows), (column.size, self.n_classes)
+        table = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+        counts = table.sum(axis=1)
+        present = np.flatnonzero(counts)
+        if self.weights is not None:
+            table = np.bincount(cells, self.weights.take(rows), table.size).reshape(shape)
+        floating = column.ordered and bool(counts[-1])
+        grouping = group_categories(
+            table[present] * self.unit, counts[present], column.ordered, floating, self.params
+        )
+        return grouping and Candidate(feature, present, counts[present], grouping)
+
+    def _best(self, rows: NDArray[np.int64]) -> Candidate | None:
+        """Return the most significant split of some rows, if it is significant."""
+        if len(rows) < self.params.min_samples_split or not np.ptp(self.labels.take(rows)):
+            return None
+        best, limit = None, math.log(self.params.alpha_split) or math.inf  # a level of 1 takes any
+        for feature in range(len(self.predictors)):
+            found = self._candidate(feature, rows)
+            if found and (log_p := found.grouping.log_p_adjusted) <= limit:
+                best, limit = found, log_p - TIE * max(-log_p, 1)
+        return best
+
+    def _fork(self, split: Candidate, children: range) -> Fork:
+        column, groups = self.predictors[split.feature], split.grouping.groups
+        saw_missing = split.present[-1] == column.size - 1
+        missing = (
+            int(groups[-1]) if saw_missing else largest_branch(np.bincount(groups, split.rows))
+        )
+        members = [split.present[groups == group] for group in range(len(children))]
+        if not column.ordered:
+            return Fork(split.feature, children, missing, levels=[own.tolist() for own in members])
+        cuts = []
+        for below, above in itertools.pairwise(own[own < column.size - 1] for own in members):
+            if above.size:
+                low, high = float(column.most[below[-1]]), float(column.least[above[0]])
+            cuts.append(Cut(_between(low, high), low, high) if above.size else BEFORE_MISSING)
+        return Fork(split.feature, children, missing, cuts)
+
+    def _part(self, split: Candidate, rows: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+        column, groups = self.predictors[split.feature], split.grouping.groups
+        of_cells = np.zeros((column.size, self.n_classes), np.min_scalar_type(groups.max()))
+        of_cells[split.present] = groups[:, None]
+        order = np.argsort(of_cells.take(column.cells.take(rows)), kind="stable")
+        ends = np.cumsum(np.bincount(groups, split.rows)).astype(np.int64)
+        return np.split(rows.take(order), ends[:-1])
+
+    def grow(self) -> None:
+        """Split every node that has a significant split."""
+        waiting, n_nodes = [(0, 1, np.arange(len(self.labels)))], 1
+        while waiting:
+            key, depth, rows = waiting.pop()
+            if (split := self._best(rows)) is None:
+                continue
+            children = range(n_nodes, n_nodes := n_nodes + int(split.grouping.groups.max()) + 1)
+            self.forks[key], self.tests[key] = self._fork(split, children), split.grouping
+            if depth != self.params.max_depth:
+                waiting += zip(children, itertools.repeat(depth + 1), self._part(split, rows))
+
+
+def grow_chaid(
+    data: Dataset, target: Labels, params: ChaidParams, n_jobs: int | None
+) -> tuple[Tree, pd.DataFrame]:
+    """Return a CHAID tree, and the test of each split by its node's number."""
+    grower = Grower(data, target, params)
+    grower.grow()
+    bare, keys = assemble(data.schema, grower.forks)
+    nodes = bare.splits[keys[bare.splits] >= 0]
+    figures = Grouping._fields[1:]
+    tests = pd.DataFrame(
+        [grower.tests[key][1:] for key in keys[nodes]], pd.Index(nodes, name="node"), figures, float
+    )
+    tests.insert(0, "column", [data.schema.name(j) for j in bare.feature[nodes]])
+    tests = tests.astype({"dof": int})
+    tests["p_adjusted"] = np.exp(tests["log_p_adjusted"].clip(upper=0))
+    return fill(bare, bare.apply(data, n_jobs), target), tests
