@@ -49,7 +49,8 @@ def assemble(schema: Schema, forks: Mapping[int, Fork]) -> tuple[Tree, NDArray[n
     """
     size = 1 + 2 * sum(len(fork.children) - 1 for fork in forks.values())
     arrays: dict[str, Any] = {name: [blank] * size for name, blank in AS_LEAF.items()}
-    keys, offsets, levels, goes_right = [], [0], [], []
+    keys, offsets, goes_right = [], [0], []
+    levels: list[int] = []
     waiting = [(Fork(0, [0], 0), 0, 1, -1, "")]  # some branches of a fork, and where they hang
     for node in range(size):
         fork, start, stop, parent, side = waiting.pop()

@@ -85,7 +85,7 @@ class Grower:
     def _candidate(self, feature: int, rows: NDArray[np.int64]) -> Candidate | None:
         column = self.predictors[feature]
         cells, shape = column.cells.take(rows), (column.size, self.n_classes)
-        table = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
+        table: NDArray[Any] = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
         counts = table.sum(axis=1)
         present = np.flatnonzero(counts)
         if self.weights is not None:

@@ -66,7 +66,7 @@ class Editing(Scoring):
         """Return a copy with another tree. They share only the schema, which never changes."""
         other = copy.copy(self)
         spared = {id(self.tree_): tree, id(self.schema_): self.schema_}
-        other.__dict__ = copy.deepcopy(vars(self), spared)
+        other.__dict__ = copy.deepcopy(self.__dict__, spared)
         return other
 
     def _pruned(self, pruned: pruning.Pruned) -> Self:
@@ -143,11 +143,11 @@ class Editing(Scoring):
             places = np.concatenate(list(map(locate_labels, target.classes, classes, strict=True)))
             if (places >= 0).all() or self._costs is not None:
                 target = target.as_classes(classes)
-        rules = {name: getattr(self, name, None) for name in ("criterion", "monotonic_cst")}
-        leaves = self.tree_.apply(table, self.n_jobs)
-        filled = self._with_tree(
-            _past_joints(fill(self.tree_, leaves, target, TreeParams(**rules)))
+        params = TreeParams(
+            criterion=vars(self).get("criterion"), monotonic_cst=vars(self).get("monotonic_cst")
         )
+        leaves = self.tree_.apply(table, self.n_jobs)
+        filled = self._with_tree(_past_joints(fill(self.tree_, leaves, target, params)))
         kept = {k: v for k, v in vars(filled).items() if k.endswith("_") and k not in OF_ONE_FIT}
         filled._commit(self.schema_, target, **kept)
         return filled
@@ -160,7 +160,7 @@ class Editing(Scoring):
         check_is_fitted(self)
         kind = next(c for c in type(self).__mro__ if c.__module__.startswith(ESTIMATORS))
         spec: dict[str, Any] = {"model": kind.__name__}
-        given = vars(self) | {"cost_matrix": self._costs}
+        given: dict[str, Any] = vars(self) | {"cost_matrix": self._costs}
         params = {
             name: given[name].tolist() if isinstance(given[name], np.ndarray) else given[name]
             for name, default in kind().get_params().items()

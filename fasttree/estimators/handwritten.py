@@ -98,8 +98,9 @@ def from_dict(spec: Mapping[str, Any]) -> Any:
     target.n_outputs = n_outputs
     costs = trees.check_costs(getattr(model, "cost_matrix", None), target)
     fitted: dict[str, Any] = {} if costs is None else {"cost_matrix_": costs}
-    vars(model).update(fitted)
-    tree = read_tree(spec, nodes, n_outputs, classes, getattr(model, "_choose", np.argmax))
+    model.__dict__ |= fitted  # which `_choose` reads
+    choose: Any = getattr(model, "_choose", None)
+    tree = read_tree(spec, nodes, n_outputs, classes, choose)
     if isinstance(model, trees.BaseDecisionTree):
         with located("params"):
             fitted["max_features_"] = model._growth().features_per_node(tree.n_features)

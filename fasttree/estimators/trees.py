@@ -92,7 +92,7 @@ class BaseDecisionTree(MultiOutputMixin, TreeModel):
             alpha = model.ccp_alpha_ = float(table["alpha"][table["chosen"]].item())
         if alpha:  # here and not in `grow`, so that under costs too it prunes by `tree_.impurity`
             model.tree_ = pruning.prune_cost_complexity(model.tree_, alpha)
-        self.__dict__ = vars(model)
+        self.__dict__ = model.__dict__
         return self
 
     def cost_complexity_pruning_path(

@@ -21,7 +21,7 @@ def folds_of(cv: Any, target: Target) -> Iterator[tuple[NDArray[Any], NDArray[An
     wanted = f"from 2 to n_samples={target.n_rows} folds, a splitter, or (train, test) pairs"
     require("cv", cv, valid, wanted)
     assert isinstance(target, Labels | Values)
-    y = (target.slots if isinstance(target, Labels) else target.values)[:, 0]
+    y: NDArray[Any] = (target.slots if isinstance(target, Labels) else target.values)[:, 0]
     strata = isinstance(target, Labels) and target.n_outputs == 1
     if strata and is_whole(cv):
         strata = bool(np.bincount(y).max() >= cv)  # or else scikit-learn refuses to stratify

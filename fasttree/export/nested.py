@@ -46,11 +46,10 @@ def _split(tree: Tree, node: int, specs: list[Spec], statistics: bool) -> Spec:
         tests = [
             cut_spec(field, cut, "at_most", statistics) for cut in cuts if cut.threshold < math.inf
         ]
+        tests += [{}] * (len(children) - len(tests))
     spec["branches"] = [
         test | ({"missing": True} if condition.missing else {}) | {"then": specs[child]}
-        for test, condition, child in itertools.zip_longest(
-            tests, conditions, children, fillvalue={}
-        )
+        for test, condition, child in zip(tests, conditions, children, strict=True)
     ]
     return spec
 

@@ -75,7 +75,8 @@ def _branches(spec: Mapping[str, Any]) -> list[Branch]:
         check_keys(
             spec, ["column", "threshold", "left", "right"], ["missing", "between", *STATISTICS]
         )
-        check_option("missing", side := spec.get("missing"), ("left", "right", None))
+        check_option("missing", spec.get("missing", "left"), ("left", "right"))
+        side = spec.get("missing", "")
         categories, cut = [], {**spec, "at_most": spec["threshold"]}
     else:
         check_keys(spec, [] if "shares" in spec else ["predict"], STATISTICS)
@@ -90,7 +91,8 @@ def outline_of(root: Any) -> list[Node]:
     """Return every node. A leaf that is a bare value becomes a dict with `predict`."""
     nodes: list[Node] = []
     nodes.append(Node(root, "tree", -1, nodes))
-    waiting, above = [0], set()  # a negative number leaves the node that it is the complement of
+    above: set[int] = set()
+    waiting = [0]  # a negative number leaves the node that it is the complement of
     while waiting:
         if (number := waiting.pop()) < 0:
             above.remove(id(nodes[~number].spec))

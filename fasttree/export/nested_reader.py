@@ -172,13 +172,13 @@ class Statistics:
             rows[joint], weight[joint] = rows[pair].sum(), weight[pair].sum()
             for array in (value, impurity):
                 array[joint] = _mean(array[pair], weight[pair])
-        counts = {"n_node_samples": rows, "weighted_n_node_samples": weight}
+        counts: dict[str, Any] = {"n_node_samples": rows, "weighted_n_node_samples": weight}
         figures: dict[str, Any] = {
             "value": value,
             "impurity": impurity,
             "n_classes": self.n_classes,
         }
-        return dataclasses.replace(bare, **figures | counts)
+        return dataclasses.replace(bare, **figures, **counts)
 
 
 def _mean(values: NDArray[np.float64], weights: NDArray[np.float64]) -> Any:

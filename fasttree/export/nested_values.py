@@ -140,8 +140,8 @@ def field_for(threshold: Any) -> Field:
 
 def _encoded(field: Field, given: Any) -> float:
     if field.kind == "ordinal":
-        require("a threshold", given, given in field.index, "one of the column's levels")
-        return float(field.index.get_indexer(pd.Index([given], object, tupleize_cols=False))[0])
+        require("a threshold", given, given in field.levels, "one of the column's levels")
+        return float(field.levels.index(given))
     if field.kind in TIMES and isinstance(given, str):
         given = pd.Timedelta(given) if field.kind == "duration" else pd.Timestamp(given)
     if isinstance(given, TIME_TYPES):
