@@ -31,7 +31,7 @@ class Pruning(Slow):
     """Pruning a tree of about 400,000 nodes should take at most a tenth of its fit."""
 
     def setup(self):
-        self.X, self.y = generate(1_500_000, 10, random_share=0.3)
+        self.X, self.y = generate(1_100_000, 10, random_share=0.3)
         self.validation = generate(100_000, 10, random_share=0.3, seed=1)
         self.model = ft.DecisionTreeClassifier().fit(self.X, self.y)
         self.model.prune_reduced_error(*self.validation)

@@ -32,15 +32,11 @@ class Pruned(NamedTuple):
 
 
 class Path(NamedTuple):
-    """The whole tree, and then the tree after each weakest link is cut.
-
-    `removed_at` is the least alpha that removes each of `tree.splits`.
-    """
+    """The whole tree, and then the tree after each weakest link is cut."""
 
     alphas: NDArray[np.float64]
     risks: NDArray[np.float64]
     n_leaves: NDArray[np.int64]
-    removed_at: NDArray[np.float64]
 
 
 def collapse(tree: Tree, cut: NDArray[np.bool_]) -> Pruned:
@@ -146,17 +142,27 @@ def prune_cost_complexity(
     return cost_complexity(tree, alpha, risk, costs).tree
 
 
-def cost_complexity_path(
-    tree: Tree, risk: str = "impurity", costs: NDArray[np.float64] | None = None
-) -> Path:
-    """Return every step of weakest-link pruning, in O(nodes log nodes)."""
-    risks, worth = _training_worth(tree, risk, costs)
+def _links(tree: Tree, worth: kernels.Worth) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     alphas, sizes = np.zeros(tree.node_count), np.zeros(tree.node_count, np.int64)
     heaps, first, second = map(span, np.full((3, tree.node_count), -1))
     links = kernels.Links(
         alphas=span(alphas), sizes=span(sizes), heaps=heaps, first=first, second=second
     )
     kernels.find_links(worth, links)
+    return alphas, sizes
+
+
+def removal_alphas(tree: Tree) -> NDArray[np.float64]:
+    """Return the least `ccp_alpha` that removes each of `tree.splits`."""
+    return _links(tree, _training_worth(tree, "impurity", None)[1])[0][tree.splits]
+
+
+def cost_complexity_path(
+    tree: Tree, risk: str = "impurity", costs: NDArray[np.float64] | None = None
+) -> Path:
+    """Return every step of weakest-link pruning, in O(nodes log nodes)."""
+    risks, worth = _training_worth(tree, risk, costs)
+    alphas, sizes = _links(tree, worth)
     steps = np.flatnonzero(sizes)[::-1]  # so that of equal alphas, a node follows those below it
     steps = steps[np.argsort(alphas[steps], kind="stable")]
     whole = risks[tree.children_left < 0].sum()
@@ -164,7 +170,6 @@ def cost_complexity_path(
         np.append(0.0, alphas[steps]),
         np.cumsum(np.append(whole, np.maximum(worth.gains.array[steps], 0))),
         tree.n_leaves - np.cumsum(np.append(0, sizes[steps])),
-        alphas[tree.splits],
     )
 
 

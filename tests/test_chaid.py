@@ -166,6 +166,7 @@ def test_weights_count_as_rows_and_sizes_are_kept():
     y = X[:, 0] + X[:, 1] + rng.normal(size=600) > 5
     weighted = ft.CHAIDClassifier().fit(X, y, weights)
     repeated = ft.CHAIDClassifier().fit(X.repeat(weights, axis=0), y.repeat(weights))
+    np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X))
     pd.testing.assert_frame_equal(weighted.split_table_, repeated.split_table_)
     model = ft.CHAIDClassifier(min_samples_split=150, min_samples_leaf=40).fit(X, y)
     sizes = model.tree_.n_node_samples

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import sklearn.tree
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
@@ -84,6 +85,13 @@ def test_cross_validation_equals_a_refit_for_each_alpha_and_fold(kind, weights):
     best = table.loc[table["error"].idxmin()]
     chosen = table[table["error"] <= best["error"] + best["std_error"]].iloc[-1]
     assert (model.ccp_alpha_, model.get_n_leaves()) == (chosen["alpha"], chosen["n_leaves"])
+
+
+@pytest.mark.parametrize("wrap", [scipy.sparse.csr_array, np.ma.masked_invalid, np.asfortranarray])
+def test_cross_validation_reads_any_table(wrap):
+    model = ft.DecisionTreeClassifier(ccp_alpha="cv", cv=3, max_depth=3)
+    expected = model.fit(pd.DataFrame(X), CLASSES).cv_table_
+    pd.testing.assert_frame_equal(model.fit(wrap(X), CLASSES).cv_table_, expected)
 
 
 def test_cross_validation_keeps_the_signal_and_drops_the_noise():

@@ -70,7 +70,7 @@ class Grower:
     """The rows that have weight, as categories, and the forks found among them."""
 
     def __init__(self, data: Dataset, target: Labels, params: ChaidParams) -> None:
-        counted = np.flatnonzero(target.true_weight())
+        self.counted = counted = np.flatnonzero(target.true_weight())
         self.params, self.unit, self.n_classes = params, target.unit, len(target.classes[0])
         self.labels = target.slots[counted, 0]
         self.weights = None if target.weight is None else target.weight[counted]
@@ -79,6 +79,7 @@ class Grower:
             _predictor(data.table.column(j, counted), data.schema[j], *rules)
             for j in range(data.n_features)
         ]
+        self.keys = np.empty(len(counted), np.int32)  # of each row's leaf
         self.forks: dict[int, Fork] = {}
         self.tests: dict[int, Grouping] = {}
 
@@ -123,30 +124,30 @@ class Grower:
             cuts.append(Cut(_between(low, high), low, high) if above.size else BEFORE_MISSING)
         return Fork(split.feature, children, missing, cuts)
 
-    def _part(self, split: Candidate, rows: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+    def _route(self, split: Candidate, rows: NDArray[np.int64]) -> NDArray[Any]:
+        """Return each row's branch, in integers narrow enough for a radix sort."""
         column, groups = self.predictors[split.feature], split.grouping.groups
         of_cells = np.zeros((column.size, self.n_classes), np.min_scalar_type(groups.max()))
         of_cells[split.present] = groups[:, None]
-        order = np.argsort(of_cells.take(column.cells.take(rows)), kind="stable")
-        ends = np.cumsum(np.bincount(groups, split.rows)).astype(np.int64)
-        return np.split(rows.take(order), ends[:-1])
+        return of_cells.take(column.cells.take(rows))
 
     def grow(self) -> None:
         """Split every node that has a significant split."""
-        waiting, n_nodes = [(0, 1, np.arange(len(self.labels)))], 1
+        waiting, n_nodes = [(0, 0, np.arange(len(self.labels)))], 1
         while waiting:
             key, depth, rows = waiting.pop()
-            if (split := self._best(rows)) is None:
+            if depth == self.params.max_depth or (split := self._best(rows)) is None:
+                self.keys[rows] = key
                 continue
             children = range(n_nodes, n_nodes := n_nodes + int(split.grouping.groups.max()) + 1)
             self.forks[key], self.tests[key] = self._fork(split, children), split.grouping
-            if depth != self.params.max_depth:
-                waiting += zip(children, itertools.repeat(depth + 1), self._part(split, rows))
+            branches = self._route(split, rows)
+            ends = np.cumsum(np.bincount(split.grouping.groups, split.rows)).astype(np.int64)
+            parts = np.split(rows.take(np.argsort(branches, kind="stable")), ends[:-1])
+            waiting += zip(children, itertools.repeat(depth + 1), parts)
 
 
-def grow_chaid(
-    data: Dataset, target: Labels, params: ChaidParams, n_jobs: int | None
-) -> tuple[Tree, pd.DataFrame]:
+def grow_chaid(data: Dataset, target: Labels, params: ChaidParams) -> tuple[Tree, pd.DataFrame]:
     """Return a CHAID tree, and the test of each split by its node's number."""
     grower = Grower(data, target, params)
     grower.grow()
@@ -159,4 +160,7 @@ def grow_chaid(
     tests.insert(0, "column", [data.schema.name(j) for j in bare.feature[nodes]])
     tests = tests.astype({"dof": int})
     tests["p_adjusted"] = np.exp(tests["log_p_adjusted"].clip(upper=0))
-    return fill(bare, bare.apply(data, n_jobs), target), tests
+    numbers = np.argsort(keys)[np.count_nonzero(bare.joint) :]
+    leaves = np.full(data.n_rows, bare.node_count - 1)  # any leaf will do for a row of no weight
+    leaves[grower.counted] = numbers.take(grower.keys)
+    return fill(bare, leaves, target), tests

@@ -83,10 +83,10 @@ class Editing(Scoring):
     ) -> NDArray[np.float64]:
         """Return what some rows would lose at each node, summed, and their squares, summed.
 
-        A loss is added up over the outputs, and weights are in the target's `unit`.
+        `leaves` are those rows'. A loss is added up over the outputs, and weights are in the
+        target's `unit`.
         """
-        metrics.check_outputs(target, len(leaves), self.n_outputs_)
-        leaves, weights = leaves[rows], target.true_weight()[rows] / target.unit
+        weights = target.true_weight()[rows] / target.unit
         if isinstance(target, Values):
             absolute = getattr(self, "criterion", None) == "absolute_error"
             return pruning.value_losses(tree, leaves, target.values[rows], weights, absolute)
@@ -108,6 +108,7 @@ class Editing(Scoring):
         """
         table = self._read(X)
         target = (Labels if isinstance(self, Classifier) else Values)(y, sample_weight)
+        metrics.check_outputs(target, table.n_rows, self.n_outputs_)
         errors, _ = self._losses(self.tree_, self.tree_.apply(table, self.n_jobs), target)
         return self._pruned(pruning.reduced_error(self.tree_, errors))
 

@@ -77,7 +77,7 @@ class CHAIDClassifier(TreeClassifier):
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         data = self._dataset(X, TreeParams(splitter="random"))  # which makes no bins
         check_length("the target y", target.n_rows, data.n_rows)
-        tree, tests = grow_chaid(data, target, params, self.n_jobs)
+        tree, tests = grow_chaid(data, target, params)
         self._commit(data.schema, target, tree_=tree, split_table_=tests)
         return self
 

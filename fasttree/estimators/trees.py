@@ -15,7 +15,7 @@ from fasttree.data.targets import Labels, Target, finite_floats
 from fasttree.engine import Dataset, Tree, TreeParams, fill, grow
 from fasttree.estimators.base import Regressor, scale_classes
 from fasttree.estimators.tree_model import TreeClassifier, TreeModel
-from fasttree.estimators.validation import AlphaSearch, folds_of
+from fasttree.estimators.validation import AlphaSearch, folds_of, rows_of
 
 
 def check_costs(cost_matrix: Any, target: Target) -> NDArray[np.float64] | None:
@@ -37,12 +37,13 @@ def grow_with_costs(
     params: TreeParams,
     costs: NDArray[np.float64] | None,
     rows: Any = None,
-) -> tuple[Tree, NDArray[np.int32]]:
+) -> Tree:
     """Grow a tree whose splits weigh each class by its costs, and whose nodes hold plain shares."""
     if costs is None or not isinstance(target, Labels):
-        return grow(data, target, params, rows)
-    tree, leaves = grow(data, scale_classes(target, costs.sum(axis=1)), params, rows)
-    return fill(tree, leaves, target, params, rows), leaves
+        return grow(data, target, params, rows, leaves=False)[0]
+    tree, leaves = grow(data, scale_classes(target, costs.sum(axis=1)), params, rows, leaves=False)
+    leaves[leaves < 0] = tree.node_count - 1  # any leaf will do for a row that does not count
+    return fill(tree, leaves, target, params, rows)
 
 
 class BaseDecisionTree(MultiOutputMixin, TreeModel):
@@ -67,7 +68,7 @@ class BaseDecisionTree(MultiOutputMixin, TreeModel):
         params.criterion_for(target)
         costs = check_costs(getattr(self, "cost_matrix", None), target)
         data, model = self._dataset(X, params), copy.copy(self)
-        tree, _ = grow_with_costs(data, target, params, costs)
+        tree = grow_with_costs(data, target, params, costs)
         fitted = {} if costs is None else {"cost_matrix_": costs}
         per_node = params.features_per_node(data.n_features)
         model._commit(data.schema, target, tree_=tree, max_features_=per_node, **fitted)
@@ -78,8 +79,9 @@ class BaseDecisionTree(MultiOutputMixin, TreeModel):
         search, params = AlphaSearch(self.tree_), self._growth()
         weights = target.true_weight() / target.unit
         for train, test in folds_of(self.cv, target):
-            if weights[train].any():
-                tree, leaves = grow_with_costs(data, target, params, self._costs, train)
+            if weights[train].any() and test.size:
+                tree = grow_with_costs(data, target, params, self._costs, train)
+                leaves = tree.apply(rows_of(data.table, test), self.n_jobs)
                 search.add(tree, self._losses(tree, leaves, target, test), weights[test])
         return search.table(target.n_outputs)
 

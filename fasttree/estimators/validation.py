@@ -10,6 +10,7 @@ lazy from sklearn.model_selection import check_cv
 
 from fasttree import pruning
 from fasttree.data.checks import is_whole, require
+from fasttree.data.table import Table
 from fasttree.data.targets import Labels, Target, Values
 from fasttree.tree import Tree
 
@@ -33,6 +34,12 @@ def folds_of(cv: Any, target: Target) -> Iterator[tuple[NDArray[Any], NDArray[An
             raise ValueError(f"cv gives rows that X does not have: {error}") from error
 
 
+def rows_of(table: Table, rows: NDArray[Any]) -> Table:
+    """Copy some rows of a table."""
+    source = table.source
+    return Table([own[rows] for own in source] if isinstance(source, list) else source[rows])
+
+
 class AlphaSearch:
     """The held-out error of each subtree on a tree's pruning path, summed fold by fold.
 
@@ -50,12 +57,14 @@ class AlphaSearch:
 
     def add(self, tree: Tree, losses: NDArray[np.float64], weights: NDArray[np.float64]) -> None:
         """Add a fold: its tree, each node's sums of held-out losses, and those rows' weights."""
-        path, size = pruning.cost_complexity_path(tree), len(self.alphas)
-        steps = np.maximum(np.searchsorted(self.alphas, path.removed_at), 1)
+        alphas, size = pruning.removal_alphas(tree), len(self.alphas)
+        order, leaves = np.argsort(alphas), np.flatnonzero(tree.children_left < 0)
+        splits = tree.splits[order]  # sorted keys are found several times as fast
+        steps = np.maximum(np.searchsorted(self.alphas, alphas[order]), 1)
         for sums, of_nodes in zip(self.sums, losses, strict=True):
-            rises = np.bincount(steps, pruning.gains_of(tree, of_nodes)[tree.splits], size + 1)
-            sums += of_nodes[tree.children_left < 0].sum() + np.cumsum(rises[:size])
-        self.top = max(self.top, float(path.alphas[-1]))
+            rises = np.bincount(steps, pruning.gains_of(tree, of_nodes)[splits], size + 1)
+            sums += of_nodes[leaves].sum() + np.cumsum(rises[:size])
+        self.top = float(alphas.max(initial=self.top))
         self.weight += float(weights.sum())
         self.squared_weight += float(np.square(weights).sum())
 
