@@ -176,6 +176,20 @@ def test_weights_count_as_rows_and_sizes_are_kept():
     assert list(pruned.split_table_.index) == [n for n in tree.splits if not tree.joint[n]]
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_pooling_equal_rows_changes_nothing(weighted, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, weights = (
+        rng.choice([0, 1, 2, np.nan], (2000, 3)),
+        rng.integers(0, 4, 2000) if weighted else None,
+    )
+    y = np.nansum(X, axis=1) + rng.normal(size=2000) > 2
+    model = ft.CHAIDClassifier(min_samples_split=200, min_samples_leaf=60)
+    pooled = model.fit(X, y, weights).to_dict()
+    monkeypatch.setattr("fasttree.chaid.growing.ROWS_PER_KIND", math.inf)
+    assert model.fit(X, y, weights).to_dict() == pooled
+
+
 @pytest.mark.parametrize("name", ChaidParams.__annotations__)
 def test_bad_parameters_are_named(name):
     with pytest.raises(ValueError, match=name):

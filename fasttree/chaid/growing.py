@@ -14,6 +14,7 @@ from fasttree.data.fields import Field
 from fasttree.engine import Dataset, Labels, Tree, fill
 from fasttree.kernels.growth.flatten import _between
 
+ROWS_PER_KIND = 4  # from which pooling equal rows repays its pass
 TIE = 1e-12  # log p-values this close are equal, and the first column wins
 
 
@@ -66,31 +67,59 @@ def _predictor(
     return Predictor(cells, len(most) + 1, field.kind != "category", least, most)
 
 
-class Grower:
-    """The rows that have weight, as categories, and the forks found among them."""
+class Cases(NamedTuple):
+    """Rows, or sets of equal rows with their `counts`. `weights` None is 1 for each row."""
 
-    def __init__(self, data: Dataset, target: Labels, params: ChaidParams) -> None:
-        self.counted = counted = np.flatnonzero(target.true_weight())
+    predictors: list[Predictor]
+    labels: NDArray[Any]
+    weights: NDArray[np.float64] | None
+    counts: NDArray[np.int64] | None = None
+
+
+def _pool_rows(cases: Cases, n_classes: int) -> tuple[Cases, Any]:
+    """Pool equal rows if there can be few kinds, as in a survey. Also return each row's case."""
+    n_kinds = n_classes * math.prod(column.size for column in cases.predictors)
+    if n_kinds * ROWS_PER_KIND > len(cases.labels):
+        return cases, slice(None)
+    kinds = cases.labels.astype(np.int32)
+    for column in cases.predictors:
+        kinds *= column.size
+        kinds += column.cells // n_classes
+    counts, examples = np.bincount(kinds), np.zeros(n_kinds, np.int64)
+    examples[kinds], found = np.arange(len(kinds)), np.flatnonzero(counts)
+    examples = examples[found]
+    pooled = Cases(
+        [column._replace(cells=column.cells[examples]) for column in cases.predictors],
+        cases.labels[examples],
+        None if cases.weights is None else np.bincount(kinds, cases.weights)[found],
+        counts[found],
+    )
+    return pooled, (np.cumsum(counts > 0, dtype=np.int32) - 1).take(kinds)
+
+
+class Grower:
+    """Finds the forks among some cases. In its methods, `rows` are numbers of cases."""
+
+    def __init__(self, cases: Cases, target: Labels, params: ChaidParams) -> None:
+        self.predictors, self.labels, self.weights, self.counts = cases
         self.params, self.unit, self.n_classes = params, target.unit, len(target.classes[0])
-        self.labels = target.slots[counted, 0]
-        self.weights = None if target.weight is None else target.weight[counted]
-        rules = self.labels, self.n_classes, params.max_bins
-        self.predictors = [
-            _predictor(data.table.column(j, counted), data.schema[j], *rules)
-            for j in range(data.n_features)
-        ]
-        self.keys = np.empty(len(counted), np.int32)  # of each row's leaf
+        self.keys = np.empty(len(self.labels), np.int32)  # of each case's leaf
         self.forks: dict[int, Fork] = {}
         self.tests: dict[int, Grouping] = {}
 
     def _candidate(self, feature: int, rows: NDArray[np.int64]) -> Candidate | None:
         column = self.predictors[feature]
         cells, shape = column.cells.take(rows), (column.size, self.n_classes)
-        table: NDArray[Any] = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
-        counts = table.sum(axis=1)
+
+        def tabulate(amounts: NDArray[Any] | None) -> NDArray[Any]:
+            own = None if amounts is None else amounts.take(rows)
+            return np.bincount(cells, own, math.prod(shape)).reshape(shape)
+
+        table = tabulate(self.counts)
+        counts = table.sum(axis=1).astype(np.int64)
         present = np.flatnonzero(counts)
         if self.weights is not None:
-            table = np.bincount(cells, self.weights.take(rows), table.size).reshape(shape)
+            table = tabulate(self.weights)
         floating = column.ordered and bool(counts[-1])
         grouping = group_categories(
             table[present] * self.unit, counts[present], column.ordered, floating, self.params
@@ -99,7 +128,8 @@ class Grower:
 
     def _best(self, rows: NDArray[np.int64]) -> Candidate | None:
         """Return the most significant split of some rows, if it is significant."""
-        if len(rows) < self.params.min_samples_split or not np.ptp(self.labels.take(rows)):
+        size = len(rows) if self.counts is None else self.counts[rows].sum()
+        if size < self.params.min_samples_split or not np.ptp(self.labels.take(rows)):
             return None
         best, limit = None, math.log(self.params.alpha_split) or math.inf  # a level of 1 takes any
         for feature in range(len(self.predictors)):
@@ -142,14 +172,22 @@ class Grower:
             children = range(n_nodes, n_nodes := n_nodes + int(split.grouping.groups.max()) + 1)
             self.forks[key], self.tests[key] = self._fork(split, children), split.grouping
             branches = self._route(split, rows)
-            ends = np.cumsum(np.bincount(split.grouping.groups, split.rows)).astype(np.int64)
+            ends = np.cumsum(np.bincount(branches))
             parts = np.split(rows.take(np.argsort(branches, kind="stable")), ends[:-1])
             waiting += zip(children, itertools.repeat(depth + 1), parts)
 
 
 def grow_chaid(data: Dataset, target: Labels, params: ChaidParams) -> tuple[Tree, pd.DataFrame]:
     """Return a CHAID tree, and the test of each split by its node's number."""
-    grower = Grower(data, target, params)
+    rows, n_classes = np.flatnonzero(target.true_weight()).astype(np.int32), len(target.classes[0])
+    labels = target.slots.take(rows)
+    predictors = [
+        _predictor(data.table.column(j, rows), data.schema[j], labels, n_classes, params.max_bins)
+        for j in range(data.n_features)
+    ]
+    weights = None if target.weight is None else target.weight.take(rows)
+    cases, of_rows = _pool_rows(Cases(predictors, labels, weights), n_classes)
+    grower = Grower(cases, target, params)
     grower.grow()
     bare, keys = assemble(data.schema, grower.forks)
     nodes = bare.splits[keys[bare.splits] >= 0]
@@ -162,5 +200,5 @@ def grow_chaid(data: Dataset, target: Labels, params: ChaidParams) -> tuple[Tree
     tests["p_adjusted"] = np.exp(tests["log_p_adjusted"].clip(upper=0))
     numbers = np.argsort(keys)[np.count_nonzero(bare.joint) :]
     leaves = np.full(data.n_rows, bare.node_count - 1)  # any leaf will do for a row of no weight
-    leaves[grower.counted] = numbers.take(grower.keys)
+    leaves[rows] = numbers.take(grower.keys)[of_rows]
     return fill(bare, leaves, target), tests
