@@ -17,7 +17,8 @@ RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 3)).astype(np.float32)
 VALUES = 2.0 * (X[:, 0] > 0) + (X[:, 1] > 0) + RNG.normal(size=400) / 2
 CLASSES = np.digitize(VALUES, [0.8, 2.2])
-WEIGHTS = RNG.random(400) + 0.5
+# Their sums are exact: scikit-learn splits a pure node whose impurity rounds to more than 0.
+WEIGHTS = RNG.integers(2**11, 3 * 2**11, 400) / 2**12
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,7 @@ WEIGHTS = RNG.random(400) + 0.5
 )
 def test_ccp_alpha_and_its_path_equal_scikit_learns(name, y, params):
     ours, theirs = (getattr(lib, name)(min_samples_leaf=8, **params) for lib in (ft, sklearn.tree))
+    theirs.set_params(random_state=0)
     path, expected = (model.cost_complexity_pruning_path(X, y, WEIGHTS) for model in (ours, theirs))
     assert not hasattr(ours, "tree_")
     np.testing.assert_allclose(path.ccp_alphas, expected.ccp_alphas, atol=1e-12)
