@@ -242,6 +242,12 @@ class Tree:
             self, value=value[:, :, None], n_classes=np.ones(value.shape[1], np.int64)
         )
 
+    def save(self, path: Any) -> None:
+        """Write the tree to a file for `fasttree.load`."""
+        from fasttree.export.modelfile.trees import save
+
+        save(path, self)
+
     def compute_node_depths(self) -> NDArray[np.int64]:
         """Return each node's depth, from 1 at the root as in scikit-learn."""
         return self.depths + 1
