@@ -139,6 +139,13 @@ def test_pruning_curves():
     assert (limit.get_ydata()[0], chosen.get_xdata()[0]) == (0.25, 2)
 
 
+def test_the_pruning_curves_of_a_real_fit():
+    X, y = reader.mixed_table(300)
+    model = ft.DecisionTreeClassifier(ccp_alpha="cv", cv=3).fit(X, y)
+    assert model.plot_pruning().lines[0].get_ydata().min() == model.cv_table_["error"].min()
+    model.plot_pruning(model.cost_complexity_pruning_path(X, y)).figure.canvas.draw()
+
+
 def test_bad_arguments():
     model = reader.hostile_model()
     with pytest.raises(ValueError, match="max_depth"):

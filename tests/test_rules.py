@@ -102,6 +102,36 @@ def test_a_multiway_split_of_numbers():
     assert_rules_predict(model, X, by_data)
 
 
+def test_a_hand_written_branch_for_all_other_levels():
+    inner = {"column": "t", "categories": ["elm", "fir"], "left": "b", "right": "c"}
+    model = ft.from_dict({"column": "t", "categories": ["ash"], "left": "a", "right": inner})
+    X = pd.DataFrame({"t": ["ash", "elm", "fir", "oak", None]})
+    assert "└── t != ash (or missing)\n" in model.to_text()
+    assert model.to_rules()[2].premise == "t not in {ash, elm, fir} (or missing)"
+    assert str(model.explain({"t": "elm"})).startswith("t != ash, as it is elm\n")
+    reader.assert_text_predicts(model, X)
+    assert_rules_predict(model, X, by_words)
+    assert_rules_predict(model, X, by_data)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda X, y: ft.CHAIDClassifier().fit(X, y),
+        lambda X, y: ft.DecisionTreeClassifier().fit(X, y).prune_cost_complexity(0.004),
+        lambda X, y: ft.DecisionTreeClassifier(max_depth=4).fit(X, y).fill(X[:40], y[:40]),
+        lambda X, y: ft.ExtraTreeRegressor(max_depth=4, random_state=0).fit(X, y),
+    ],
+    ids=["chaid", "pruned", "filled", "random"],
+)
+def test_trees_that_were_made_in_other_ways(make):
+    model = make(*reader.mixed_table(1000))
+    held_out = reader.with_surprises(reader.mixed_table(300, seed=1)[0])
+    reader.assert_text_predicts(model, held_out, exact=True)
+    assert_rules_predict(model, held_out, by_data)
+    assert_rules_predict(model, held_out, by_words, exact=True)
+
+
 def test_a_deep_tree_has_short_rules():
     rules = reader.deep_model().to_rules()
     assert [rule.prediction for rule in rules] == [x % 2 for x in range(1500)]

@@ -100,7 +100,8 @@ def _step(subject: Subject, node: int, child: int, value: float, table: Any) -> 
     levels, as_missing = clause.condition.levels, math.isnan(value)
     if not as_missing:
         text = _value_text(field, value)
-        if as_missing := levels is not None and int(value) not in levels:
+        listed = levels is None or clause.condition.catch_all or int(value) in levels
+        if as_missing := not listed:
             text += ", which this split never saw"
     elif field.levels and not pd.isna(given := _given(table, schema, feature)):
         text = f"{level_text(given)}, which was not in the training data"

@@ -10,10 +10,7 @@ import pandas as pd
 from fasttree.export.outline import Outline, Subject
 from fasttree.export.thresholds import exact_text, exact_value, short_text
 from fasttree.export.wording import (
-    OR_MISSING,
     Clause,
-    level_text,
-    levels_text,
     passing_places,
     phrase,
 )
@@ -92,12 +89,10 @@ class Term:
         """The term in words. It stands alone, so it covers the levels that its splits never saw."""
         clause, field, others = self._clause, self._field, self._condition.others
         if self.missing and self._condition.levels is not None:
-            if 0 < 2 * len(others) < len(field.levels):
-                if len(others) == 1:
-                    return f"{self._name} != {level_text(field.levels[others[0]])}{OR_MISSING}"
-                return f"{self._name} not in {levels_text(field, others)}{OR_MISSING}"
-            passing = tuple(sorted(set(range(len(field.levels))).difference(others)))
-            clause = Clause(self._condition._replace(levels=passing))
+            shorter = self._condition.catch_all or 2 * len(others) < len(field.levels)
+            by_others = shorter and bool(others)
+            passing = () if by_others else sorted(set(range(len(field.levels))).difference(others))
+            clause = Clause(self._condition._replace(levels=tuple(passing), catch_all=by_others))
         return phrase(self._name, field, clause)
 
     def __repr__(self) -> str:

@@ -100,6 +100,12 @@ def _among(name: str, field: Field, places: Sequence[int], signs: Signs) -> str 
     return f"{name}{'= ' if name else ''}{level_text(field.levels[places[0]])}" if places else None
 
 
+def _outside(name: str, field: Field, places: Sequence[int], signs: Signs) -> str:
+    if len(places) > 1:
+        return f"{name}not in {levels_text(field, places, signs)}"
+    return f"{name}{'!=' if name else 'not'} {level_text(field.levels[places[0]])}"
+
+
 def _between(name: str, above: str, at_most: str, signs: Signs) -> str:
     if above and at_most:
         if name:
@@ -113,6 +119,8 @@ def _between(name: str, above: str, at_most: str, signs: Signs) -> str:
 def _present_values(name: str, field: Field, clause: Clause, signs: Signs) -> str | None:
     """Word the values that pass, apart from missing ones: "" for all of them, None for none."""
     condition = clause.condition
+    if condition.catch_all and condition.missing and condition.others:
+        return _outside(name, field, condition.others, signs)
     if condition.levels is not None:
         return _among(name, field, condition.levels, signs)
     if is_listed(field, condition):
