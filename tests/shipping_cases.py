@@ -80,11 +80,10 @@ def _matrix(model, outputs=None):
     return model.fit(X[:200], y[:200]), X
 
 
-def _real(name):
+def _real(name, kinds=(ft.DecisionTreeClassifier, ft.DecisionTreeRegressor), **params):
     X, y = real_data(name, 1200)
-    kind = ft.DecisionTreeRegressor if name in REGRESSIONS else ft.DecisionTreeClassifier
     cut = len(X) * 2 // 3
-    return kind().fit(X[:cut], y[:cut]), X
+    return kinds[name in REGRESSIONS](**params).fit(X[:cut], y[:cut]), X
 
 
 def _labels(labels):
@@ -100,6 +99,15 @@ def _levels(count):
 T0, US = pd.Timestamp("2024-10-27 00:59:59.999998"), pd.Timedelta(1, "us")
 OLD, DAY = pd.Timestamp("1950-01-01 12:00"), datetime.date(2020, 2, 28)
 BERLIN = "datetime64[us, Europe/Berlin]"
+BANDS = [{"at_most": -1, "then": "low"}, {"at_most": 0.1, "then": "middle"}, {"then": "high"}]
+BY_HAND = {
+    "column": "word",
+    "branches": {
+        "ash": {"column": "number", "branches": BANDS},
+        "elm": {"column": "count", "threshold": 4, "left": "low", "right": "high"},
+        "é": "middle",
+    },
+}
 TREES = {
     "float32 merges": lambda: _column(1.8e9 + np.arange(4)),
     "large integers": lambda: _column(1_800_000_000 + np.arange(4)),
@@ -146,9 +154,26 @@ TREES = {
     "costs": lambda: _mixed(
         ft.DecisionTreeClassifier(max_depth=3, cost_matrix=[[0, 1], [5, 0]]), 2
     ),
+    "pruned": lambda: _mixed(
+        ft.DecisionTreeClassifier(), edit=lambda m, X, y: m.prune_reduced_error(X, y)
+    ),
+    "pruned multiway": lambda: _mixed(
+        ft.DecisionTreeClassifier(multiway=True), edit=lambda m, X, y: m.prune_cost_complexity(0.01)
+    ),
+    "filled": lambda: _mixed(ft.DecisionTreeRegressor(), 0, lambda m, X, y: m.fill(X[:30], y[:30])),
+    "cross-validated": lambda: _mixed(ft.DecisionTreeClassifier(ccp_alpha="cv", cv=3)),
+    "chaid": lambda: _mixed(ft.CHAIDClassifier(alpha_merge=0.5, alpha_split=1.0)),
+    "hand-written": lambda: (
+        ft.from_dict(BY_HAND),
+        mixed_frame(200)[0][["word", "number", "count"]],
+    ),
     "matrix": lambda: _matrix(ft.DecisionTreeClassifier()),
     "matrix with levels": lambda: _matrix(ft.DecisionTreeClassifier(categorical_features=[4])),
     **{name: functools.partial(_real, name) for name in REAL_DATA},
+}
+ENSEMBLES = {
+    "forest": (ft.RandomForestClassifier, ft.RandomForestRegressor),
+    "boosted": (ft.GradientBoostingClassifier, ft.GradientBoostingRegressor),
 }
 SEEDED = {"n_estimators": 5, "random_state": 0}
 OTHERS = {
@@ -162,6 +187,11 @@ OTHERS = {
     "boosted leaves": lambda: _matrix(ft.GradientBoostingRegressor(min_samples_leaf=150, **SEEDED)),
     "boosted": lambda: _mixed(ft.GradientBoostingRegressor(**SEEDED), 0),
     "poisson": lambda: _mixed(ft.GradientBoostingRegressor(loss="poisson", **SEEDED), 0),
+    **{
+        f"{name} {title}": functools.partial(_real, name, kinds, n_estimators=2, random_state=0)
+        for name in REAL_DATA
+        for title, kinds in ENSEMBLES.items()
+    },
     "intervals": lambda: _column(pd.cut([1, 1, 9, 9], 2), dtype="category"),
 }
 # Levels that neither SQL nor ONNX can hold.

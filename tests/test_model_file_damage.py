@@ -112,9 +112,7 @@ def test_parts_that_do_not_belong_together(name, attribute, value, files):
         load(dump(model))
 
 
-@pytest.mark.parametrize(
-    "name", ["multiway", "costs", "matrix", "logistic", "forest of two outputs"]
-)
+@pytest.mark.parametrize("name", ["chaid", "costs", "matrix", "logistic", "forest of two outputs"])
 def test_mutations_under_a_right_checksum_are_refused_or_harmless(name, files):
     (dump, load), (model, X), rng = files, case(name), np.random.default_rng(0)
     content, X, refused = dump(model), X[:20], 0

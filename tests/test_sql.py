@@ -114,8 +114,9 @@ def test_errors(monkeypatch):
         ft.DecisionTreeClassifier().to_sql()
     with pytest.raises(ValueError, match="dialect"):
         model.to_sql("oracle")
-    with pytest.raises(ValueError, match="probability_of"):
-        model.to_sql(probability_of="1")
+    for label in ("1", [1]):
+        with pytest.raises(ValueError, match="probability_of"):
+            model.to_sql(probability_of=label)
     with pytest.raises(ValueError, match="probability_of"):
         case("mixed regression")[0].to_sql(probability_of=1)
     with pytest.raises(ValueError, match="labels of y"):

@@ -1,6 +1,7 @@
 """A model as SHAP values, SQL, ONNX and a file."""
 
 import os
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -80,12 +81,15 @@ class TreeShipping(Shipping):
         check_is_fitted(self)
         n_outputs, classes = self.n_outputs_, self._classes()
         k = 0 if output is None and n_outputs == 1 else output
-        require("output", output, is_whole(k) and k in range(n_outputs), f"below {n_outputs}")
+        require(
+            "output", output, is_whole(k) and k in range(n_outputs), f"an index below {n_outputs}"
+        )
         value = self.tree_.value[:, k]
         if probability_of is None:
             results = classes[k or 0].take(self._choose(value)) if classes else value[:, 0]
             return to_sql(self.tree_, results, dialect)
         label = np.fromiter([probability_of], object)
-        place = locate_labels(label, classes[k or 0])[0] if classes else -1
+        known = isinstance(probability_of, Hashable)
+        place = locate_labels(label, classes[k or 0])[0] if classes and known else -1
         require("probability_of", probability_of, place >= 0, "one of a classifier's classes_")
         return to_sql(self.tree_, value[:, place], dialect)
