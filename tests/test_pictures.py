@@ -162,7 +162,7 @@ def test_without_matplotlib_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     model = reader.hostile_model()
     for draw in (model.plot, model.plot_importances, lambda: ft.plot_tree(model)):
-        with pytest.raises(ImportError, match=r"pip install 'fasttree\[plot\]'"):
+        with pytest.raises(ImportError, match=r"pip install '\.\[plot\]'"):
             draw()
 
 

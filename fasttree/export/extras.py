@@ -10,6 +10,7 @@ def require_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         package = module.partition(".")[0]
+        advice = f"run `pip install '.[{extra}]'` in fasttree's clone"
         raise ImportError(
-            f"this needs {package}: install it with `pip install 'fasttree[{extra}]'`", name=package
+            f"this needs {package}, from the extra fasttree[{extra}]: {advice}", name=package
         ) from error
