@@ -3,13 +3,8 @@
 from sklearn.metrics import classification_report
 
 import fasttree as ft
+from benchmarks import Slow
 from benchmarks.data import generate, real
-
-
-class Slow:
-    """A benchmark whose one call is long enough to time."""
-
-    number, repeat, warmup_time, timeout = 1, 3, 0, 1800
 
 
 class Criteria(Slow):

@@ -5,6 +5,7 @@ import io
 import numpy as np
 
 import fasttree as ft
+from benchmarks import Slow
 
 
 def full_tree(nodes):
@@ -15,10 +16,9 @@ def full_tree(nodes):
     return ft.DecisionTreeRegressor().fit(X, y), X
 
 
-class Exports:
+class Exports(Slow):
     params = ([4_000, 40_000, 400_000],)
     param_names = ("nodes",)
-    number, repeat, rounds, warmup_time, timeout = 1, 2, 1, 0, 600
 
     def setup(self, nodes):
         self.model, self.X = full_tree(nodes)

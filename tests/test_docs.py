@@ -6,12 +6,17 @@ from pathlib import Path
 import pytest
 from matplotlib import pyplot
 
+import fasttree as ft
+from benchmarks.compare import custom_loss
+from benchmarks.data import generate
+from fasttree import engine
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A block of text right after an example is its output.
 EXAMPLE = re.compile(r"^```python\n(.*?)^```$(?:\n\n```text\n(.*?)^```$)?", re.M | re.S)
 CODE = re.compile(r"^```.*?^```$", re.M | re.S)
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PROTOCOL = re.compile(r"_|[gs]et_params|get_metadata_routing|set_\w+_request")  # scikit-learn's
 
 
 def prose(page):
@@ -50,7 +55,7 @@ def test_the_examples_of_a_page_run_in_order(page, capsys):
             assert lines(printed) == lines(example[2])
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve(page):
     broken = []
     for link in re.findall(r"\]\((?!https?://)([^) ]+)\)", prose(page)):
@@ -63,3 +68,20 @@ def test_links_resolve(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
+
+
+def test_the_api_page_names_everything_public():
+    text = prose(ROOT / "docs" / "api.md") + prose(ROOT / "docs" / "engine.md")
+    names = {*ft.__all__, *engine.__all__}
+    for name in ft.__all__:
+        if name.endswith(("Classifier", "Regressor")) and name != "CHAIDClassifier":
+            model = getattr(ft, name)()
+            names |= {*model.get_params(), *(own for own in dir(model) if not PROTOCOL.match(own))}
+    assert names - set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", text)))) == set()
+
+
+def test_the_booster_of_the_manual_is_the_one_that_is_benchmarked():
+    exec(EXAMPLE.search((ROOT / "docs" / "engine.md").read_text("utf-8"))[1], names := {})
+    X, y = generate(500, 9)
+    found, wanted = (boost(X, y, 3, 4) for boost in (names["boost"], custom_loss.boost))
+    assert engine.predict_many(found, X).tolist() == engine.predict_many(wanted, X).tolist()
