@@ -8,7 +8,6 @@ import pytest
 from sklearn import metrics
 
 import fasttree as ft
-from fasttree.estimators.analysis import Scoring
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 3))
@@ -37,7 +36,7 @@ def test_a_classifiers_report_equals_scikit_learns(model, weights):
     )
     np.testing.assert_allclose(report.confusion, metrics.confusion_matrix(**options))
     assert report.accuracy == pytest.approx(metrics.accuracy_score(**options))
-    assert Scoring.score(model, X, NAMES, weights) == pytest.approx(report.accuracy)
+    assert model.score(X, NAMES, weights) == pytest.approx(report.accuracy)
     assert list(report.f1.index) == list(report.confusion.columns) == ["ash", "elm", "oak"]
 
 
@@ -56,7 +55,7 @@ def test_a_regressors_report_equals_scikit_learns(y, weights):
     scores = metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error
     expected = [score(y, model.predict(X), sample_weight=weights) for score in scores]
     assert [report.r2, report.rmse, report.mae] == pytest.approx(expected)
-    assert Scoring.score(model, X, y, weights) == report.r2
+    assert model.score(X, y, weights) == report.r2
     assert "RMSE" in str(report)
 
 
@@ -68,10 +67,8 @@ def test_r2_of_a_constant_target():
 @pytest.mark.parametrize("wrap", [list, pd.Series, pd.Categorical, pl.Series, pa.array])
 @pytest.mark.parametrize("y", [NAMES, CODES + 2**60, CODES > 0])
 def test_targets_come_from_any_library(wrap, y):
-    if wrap is pl.Series and y is NAMES:
-        pytest.xfail("data/frames.py pairs a Polars column's codes with levels in another order")
     model = ft.DecisionTreeClassifier(max_depth=2).fit(X, y)
-    assert Scoring.score(model, X, wrap(y.tolist())) == np.mean(model.predict(X) == y)
+    assert model.score(X, wrap(y.tolist())) == np.mean(model.predict(X) == y)
 
 
 def test_an_unseen_label_is_wrong_and_gets_a_row():
@@ -90,7 +87,7 @@ def test_several_outputs_get_a_report_each_and_must_all_be_right():
     model = ft.DecisionTreeClassifier(max_depth=2).fit(X, y)
     right = model.predict(X) == y
     assert [report.accuracy for report in model.evaluate(X, y)] == list(right.mean(axis=0))
-    assert Scoring.score(model, X, y) == right.all(axis=1).mean()
+    assert model.score(X, y) == right.all(axis=1).mean()
 
 
 def test_a_report_prints_and_escapes_its_labels():

@@ -48,7 +48,7 @@ def _from_polars(native: Any) -> Any:
             column = column.cast(nw.String)
             column = column.cast(nw.Enum(column.unique().drop_nulls().to_list()))
         codes = column.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
-        levels = column.cat.get_categories().to_list()
+        levels = list(column.dtype.categories)
         return pd.Categorical.from_codes(codes, levels, ordered=dtype == nw.Enum)
     if dtype == nw.Datetime and dtype.time_zone:  # type: ignore[attr-defined]
         return pd.array(native.to_numpy()).tz_localize("UTC").tz_convert(dtype.time_zone)  # type: ignore[attr-defined]

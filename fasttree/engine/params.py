@@ -26,6 +26,7 @@ from fasttree.kernels.runtime import span
 from fasttree.kernels.state import Rules
 
 UNLIMITED = 2**62
+SYNONYMS = frozendict(friedman_mse="squared_error")  # which scikit-learn still takes
 
 
 def _is_size(value: Any, least: int) -> bool:
@@ -60,7 +61,7 @@ class TreeParams:
     verbose: int = 0
 
     def __post_init__(self) -> None:
-        check_option("criterion", self.criterion, (*CRITERIA, None))
+        check_option("criterion", self.criterion, (*CRITERIA, *SYNONYMS, None))
         check_option("splitter", self.splitter, ("best", "binned", "random"))
         check_whole("max_depth", self.max_depth, 1, optional=True)
         check_whole("max_leaf_nodes", self.max_leaf_nodes, 2, optional=True)
@@ -98,6 +99,7 @@ class TreeParams:
         """Return the criterion's name, if it and the other parameters suit the target."""
         classes = isinstance(target, Labels)
         name = self.criterion or ("gini" if classes else "squared_error")
+        name = SYNONYMS.get(name, name)
         options = [key for key, row in CRITERIA.items() if (row.impurity is not None) == classes]
         check_option(
             "criterion", name, ["squared_error"] if isinstance(target, Gradients) else options
@@ -119,7 +121,7 @@ class TreeParams:
 
     @property
     def prepares(self) -> str:
-        """The splitter to make a `Dataset` for. Absolute error, like random splits, needs no bins."""
+        """The splitter to make a `Dataset` for. Absolute error needs no bins either."""
         return "random" if self.criterion == "absolute_error" else self.splitter
 
     def features_per_node(self, n_features: int) -> int:
@@ -133,7 +135,7 @@ class TreeParams:
 
     def seed(self) -> int:
         """Draw the seed of one tree. Without a `random_state`, NumPy's global one gives it."""
-        source = np.random if self.random_state is None else self.random_state
+        source: Any = np.random if self.random_state is None else self.random_state
         return int(source) % UNLIMITED if is_whole(source) else int(source.random() * 2**53)
 
     def directions(self, schema: Schema, target: Target | None = None) -> NDArray[np.int64] | None:
@@ -160,7 +162,7 @@ class TreeParams:
             raise ValueError(
                 "monotonic_cst is not supported with multiple outputs or multiclass targets"
             )
-        for feature in np.flatnonzero(directions * schema.n_levels):
+        for feature in np.flatnonzero(directions * schema.n_levels).tolist():
             raise ValueError(
                 f"monotonic_cst cannot order the categories of {schema.name(feature)!r}"
             )
@@ -172,7 +174,7 @@ class TreeParams:
         if isinstance(given, str):
             check_option("interaction_cst", given, ("pairwise", "no_interactions"))
             given = itertools.combinations(range(width), 2 if given == "pairwise" else 1)
-        groups = list(given) if isinstance(given, Iterable) else [None]
+        groups: list[Any] = list(given) if isinstance(given, Iterable) else [None]
         valid = all(isinstance(group, Iterable) and not isinstance(group, str) for group in groups)
         require("interaction_cst", self.interaction_cst, valid, "a list of groups of columns")
         members = np.zeros((len(groups) + 1, width), np.uint8)

@@ -15,45 +15,9 @@ from fasttree.estimators.base import Classifier, Model
 from fasttree.export import nested
 
 ESTIMATORS = "fasttree.estimators."  # a subclass from elsewhere is described as its base
-OF_ONE_FIT = "cv_table_", "ccp_alpha_", "split_table_"  # what other data makes untrue
 
 
-def classes_of(model: Any) -> list[NDArray[Any]]:
-    """Return a classifier's classes as a list with an array for each output."""
-    return [model.classes_] if model.n_outputs_ == 1 else list(model.classes_)
-
-
-class Scoring(Model):
-    """The report on any model's predictions."""
-
-    def _chosen(self, X: Any) -> NDArray[np.int64]:
-        """Return the predicted classes by their places, as `[row, output]`, making no labels."""
-        check_is_fitted(self)
-        numbered, places = copy.copy(self), [np.arange(len(c)) for c in classes_of(self)]
-        numbered.classes_ = places if self.n_outputs_ > 1 else places[0]
-        return numbered.predict(X).reshape(-1, self.n_outputs_)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return a classifier's accuracy, or a regressor's R²."""
-        if isinstance(self, Classifier):
-            return metrics.accuracy(y, self._chosen(X), classes_of(self), sample_weight)
-        return metrics.regression_report(y, self.predict(X), sample_weight).r2
-
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Return a report that prints as a table.
-
-        A classifier's has `accuracy`, `baseline`, `precision`, `recall`, `f1`, `support` and
-        `confusion`, and several outputs give a list of those. A regressor's has `r2`, `rmse`
-        and `mae`.
-        """
-        if not isinstance(self, Classifier):
-            return metrics.regression_report(y, self.predict(X), sample_weight)
-        chosen = self._chosen(X)
-        reports = metrics.classification_reports(y, chosen, classes_of(self), sample_weight)
-        return reports if self.n_outputs_ > 1 else reports[0]
-
-
-class Editing(Scoring):
+class Editing(Model):
     """The methods that make a new model from a single tree, without refitting."""
 
     tree_: Tree
@@ -92,7 +56,7 @@ class Editing(Scoring):
             return pruning.value_losses(tree, leaves, target.values[rows], weights, absolute)
         assert isinstance(target, Labels)
         chosen, losses = self._choose(tree.value), np.zeros((2, tree.node_count))
-        for output, classes in enumerate(classes_of(self)):
+        for output, classes in enumerate(self._class_lists):
             labels = metrics.match_labels(target, output, classes)[0][rows]
             known = labels < len(classes)  # an unseen label is as wrong in every subtree
             losses += pruning.class_losses(
@@ -140,7 +104,7 @@ class Editing(Scoring):
         table, target = self._read(X), self._target(y, sample_weight)
         metrics.check_outputs(target, table.n_rows, self.n_outputs_)
         if isinstance(target, Labels):
-            classes = copy.deepcopy(classes_of(self))
+            classes = copy.deepcopy(self._class_lists)
             places = np.concatenate(list(map(locate_labels, target.classes, classes, strict=True)))
             if (places >= 0).all() or self._costs is not None:
                 target = target.as_classes(classes)
@@ -149,8 +113,8 @@ class Editing(Scoring):
         )
         leaves = self.tree_.apply(table, self.n_jobs)
         filled = self._with_tree(_past_joints(fill(self.tree_, leaves, target, params)))
-        kept = {k: v for k, v in vars(filled).items() if k.endswith("_") and k not in OF_ONE_FIT}
-        filled._commit(self.schema_, target, **kept)
+        costs = {} if self._costs is None else {"cost_matrix_": filled.cost_matrix_}
+        filled._commit(self.schema_, target, **costs)
         return filled
 
     def to_dict(self, statistics: bool = True) -> dict[str, Any]:
@@ -172,7 +136,7 @@ class Editing(Scoring):
         if not isinstance(self, Classifier):
             return spec | nested.describe(self.tree_, statistics)
         chosen = self._choose(self.tree_.value)
-        return spec | nested.describe(self.tree_, statistics, classes_of(self), chosen)
+        return spec | nested.describe(self.tree_, statistics, self._class_lists, chosen)
 
 
 def _past_joints(tree: Tree) -> Tree:

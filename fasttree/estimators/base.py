@@ -1,15 +1,19 @@
 """What every estimator shares: its columns, its classes, and scikit-learn's protocol."""
 
+import copy
 import dataclasses
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fasttree import metrics
 from fasttree.additive import Additive
 from fasttree.data.checks import check_real, require
 from fasttree.data.schema import Schema
@@ -18,6 +22,24 @@ from fasttree.data.targets import Labels, Target, Values, locate_labels
 from fasttree.engine import Dataset, TreeParams
 
 TREE_PARAMS = frozenset(field.name for field in dataclasses.fields(TreeParams))
+# What only some fits set, and the next must not leave behind.
+OF_SOME_FITS = frozenset(
+    {"cost_matrix_", "cv_table_", "ccp_alpha_", "split_table_"}
+    | {"oob_score_", "oob_prediction_", "oob_decision_function_"}
+)
+
+
+class derived[T]:
+    """A fitted attribute that follows from others. Unlike a property, a subclass may set it."""
+
+    def __init__(self, method: Callable[[Any], T]) -> None:
+        self.method, self.__doc__ = method, method.__doc__
+
+    def __get__(self, model: Any, _: Any = None) -> T:
+        if model is None:
+            return self  # type: ignore[return-value]
+        check_is_fitted(model)
+        return self.method(model)
 
 
 class Model(BaseEstimator):
@@ -37,14 +59,14 @@ class Model(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()`."""
-        vars(self).update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+        self.__dict__ |= {k: v for k, v in arguments.items() if k not in ("self", "__class__")}
 
     def _commit(self, schema: Schema, target: Target, **fitted: Any) -> None:
         """Replace everything that was fitted, in one step."""
         fitted |= {"schema_": schema, "n_outputs_": target.n_outputs}
         if isinstance(target, Labels):
             fitted["classes_"] = target.classes if target.n_outputs > 1 else target.classes[0]
-        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        kept = {name: value for name, value in vars(self).items() if name not in OF_SOME_FITS}
         self.__dict__ = kept | fitted
 
     def _tree_params(self, **overrides: Any) -> TreeParams:
@@ -52,6 +74,14 @@ class Model(BaseEstimator):
         own = {name: value for name, value in vars(self).items() if name in TREE_PARAMS}
         require("criterion", None, own.get("criterion", "") is not None, "a criterion's name")
         return TreeParams(**(own | overrides))
+
+    def _refuse_outputs(self, y: Any, target: Target) -> None:
+        """Require one output, and warn as scikit-learn does if it came as a column."""
+        if target.n_outputs > 1:
+            raise ValueError(f"{type(self).__name__} takes one output, not y's {target.n_outputs}")
+        if len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) == 2:
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
 
     def _dataset(self, X: Any, params: TreeParams, like: Schema | None = None) -> Dataset:
         return Dataset(
@@ -71,25 +101,22 @@ class Model(BaseEstimator):
         """Return the fitted model as a sum of trees."""
         raise NotImplementedError
 
-    @property
+    @derived
     def n_features_in_(self) -> int:
         """The number of columns in training."""
-        check_is_fitted(self)
         return self.schema_.n_features
 
-    @property
+    @derived
     def feature_names_in_(self) -> NDArray[np.object_]:
         """The columns' names, if they had names that were all strings."""
-        check_is_fitted(self)
         names = self.schema_.names
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("X had no column names, or some were not strings")
         return np.array(names, object)
 
-    @property
+    @derived
     def is_categorical_(self) -> NDArray[np.bool_] | None:
         """Which columns split by subset, or None if none does."""
-        check_is_fitted(self)
         return self.schema_.n_levels > 0 if self.schema_.n_levels.any() else None
 
 
@@ -128,6 +155,11 @@ class Classifier(ClassifierMixin, Model):
 
     classes_: Any
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output
+        return tags
+
     def _target(self, y: Any, sample_weight: Any) -> Labels:
         labels = Labels(y, sample_weight)
         class_weight = getattr(self, "class_weight", None)
@@ -137,15 +169,19 @@ class Classifier(ClassifierMixin, Model):
             else scale_classes(labels, class_factors(labels, class_weight))
         )
 
-    @property
+    @derived
     def n_classes_(self) -> Any:
         """The number of classes, or an array of them for several outputs."""
-        check_is_fitted(self)
         return (
             len(self.classes_)
             if self.n_outputs_ == 1
             else np.array([len(c) for c in self.classes_])
         )
+
+    @property
+    def _class_lists(self) -> list[NDArray[Any]]:
+        """The classes, as a list with an array for each output."""
+        return [self.classes_] if self.n_outputs_ == 1 else list(self.classes_)
 
     def _choose(self, value: NDArray[np.float64]) -> NDArray[np.int64]:
         """Return the class of least expected cost for shares along the last axis."""
@@ -176,6 +212,26 @@ class Classifier(ClassifierMixin, Model):
         with np.errstate(divide="ignore"):
             return np.log(shares) if self.n_outputs_ == 1 else [np.log(part) for part in shares]
 
+    def _chosen(self, X: Any) -> NDArray[np.int64]:
+        """Return the predicted classes by their places, as `[row, output]`, making no labels."""
+        check_is_fitted(self)
+        numbered, places = copy.copy(self), [np.arange(len(c)) for c in self._class_lists]
+        numbered.classes_ = places if self.n_outputs_ > 1 else places[0]
+        return numbered.predict(X).reshape(-1, self.n_outputs_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows that are right in every output."""
+        return metrics.accuracy(y, self._chosen(X), self._class_lists, sample_weight)
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Return a report that prints as a table, or a list of them for several outputs.
+
+        It has `accuracy`, `baseline`, `precision`, `recall`, `f1`, `support` and `confusion`.
+        """
+        chosen = self._chosen(X)
+        reports = metrics.classification_reports(y, chosen, self._class_lists, sample_weight)
+        return reports if self.n_outputs_ > 1 else reports[0]
+
 
 class Regressor(RegressorMixin, Model):
     """A model that predicts its values as they are."""
@@ -186,3 +242,11 @@ class Regressor(RegressorMixin, Model):
     def _decide(self, value: NDArray[np.float64]) -> NDArray[Any]:
         """Return the predictions for values shaped `[row, output, 1]`."""
         return value[:, 0, 0] if self.n_outputs_ == 1 else value[:, :, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², or its mean over the outputs."""
+        return self.evaluate(X, y, sample_weight).r2
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> metrics.RegressionReport:
+        """Return a report that prints as a table, with `r2`, `rmse` and `mae`."""
+        return metrics.regression_report(y, self.predict(X), sample_weight)

@@ -1,11 +1,9 @@
 """The CHAID classifier. docs/criteria-and-pruning.md gives its rules."""
 
 import dataclasses
-import warnings
 from typing import Any, Self
 
 import pandas as pd
-from sklearn.exceptions import DataConversionWarning
 
 from fasttree.chaid.grouping import ChaidParams
 from fasttree.chaid.growing import grow_chaid
@@ -68,13 +66,9 @@ class CHAIDClassifier(TreeClassifier):
             **{f.name: vars(self)[f.name] for f in dataclasses.fields(ChaidParams)}
         )
         target = self._target(y, sample_weight)
-        if target.n_outputs > 1:
-            raise ValueError(f"CHAID takes one output, and y has {target.n_outputs}")
+        self._refuse_outputs(y, target)
         if target.unit > MOST_WEIGHT:
             raise ValueError(f"sample_weight counts as rows here, and must be below {MOST_WEIGHT}")
-        if len(getattr(y, "shape", ())) == 2:
-            message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
         data = self._dataset(X, TreeParams(splitter="random"))  # which makes no bins
         check_length("the target y", target.n_rows, data.n_rows)
         tree, tests = grow_chaid(data, target, params)

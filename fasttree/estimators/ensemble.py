@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.estimators.analysis import Scoring
 from fasttree.estimators.base import Classifier
+from fasttree.estimators.reading import Importances
 from fasttree.estimators.shipping import Shipping
 
 
-class Ensemble(Shipping, Scoring):
+class Ensemble(Importances, Shipping):
     """A model of many trees on one data set."""
 
     def _values(self, X: Any) -> NDArray[np.float64]:
@@ -23,7 +23,7 @@ class Ensemble(Shipping, Scoring):
         return self._decide(values)
 
     def apply(self, X: Any) -> NDArray[np.int64]:
-        """Return each row's leaf in each tree: `[row, tree]`, or `[row, round, class]` for softmax."""
+        """Return the leaves as `[row, tree]`, or as `[row, round, class]` for softmax."""
         table, groups = self._read(X), self._additive().groups
         leaves = np.array(
             [[tree.apply(table, self.n_jobs) for tree in trees] for trees in groups]

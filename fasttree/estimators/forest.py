@@ -137,7 +137,7 @@ class Forest(MultiOutputMixin, Ensemble):
             f"at least {len(old)} to warm start",
         )
         if old and isinstance(target, Labels):
-            target = target.as_classes(self.classes_ if self.n_outputs_ > 1 else [self.classes_])
+            target = target.as_classes(self._class_lists)
         data = self._dataset(X, params, self.schema_ if old else None)
         seeds = np.random.default_rng(params.seed()).integers(2**31, size=self.n_estimators)
         new = seeds[len(old) :].tolist()

@@ -41,8 +41,7 @@ class Reading(Importances):
         tree = self.tree_
         predictions = self._decide(tree.value)
         if isinstance(self, Classifier):
-            classes = self.classes_ if tree.n_outputs > 1 else [self.classes_]
-            return Subject(tree, predictions, classes, self._choose(tree.value))
+            return Subject(tree, predictions, self._class_lists, self._choose(tree.value))
         criterion = getattr(self, "criterion", None) if tree.n_outputs == 1 else None
         if criterion in ("squared_error", "friedman_mse"):
             spread = np.sqrt(np.maximum(tree.impurity, 0))

@@ -46,9 +46,7 @@ class Shipping(Model):
 
     def _classes(self) -> list[NDArray[Any]] | None:
         """Return each output's labels, or None for a regressor."""
-        if not isinstance(self, Classifier):
-            return None
-        return self.classes_ if self.n_outputs_ > 1 else [self.classes_]
+        return self._class_lists if isinstance(self, Classifier) else None
 
     def to_onnx(self) -> Any:
         """Return an `onnx.ModelProto` in double precision: the prediction, then any probabilities.

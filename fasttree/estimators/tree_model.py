@@ -17,7 +17,7 @@ from fasttree.tree import Tree
 
 
 class TreeModel(Reading, TreeShipping, Editing):
-    """Prediction from `tree_`. `check_input` is taken for scikit-learn's sake: input is always checked."""
+    """Prediction from `tree_`. Input is always checked, whatever `check_input` says."""
 
     tree_: Tree
     __metadata_request__fit = {"check_input": metadata_routing.UNUSED}  # noqa: RUF012
@@ -30,13 +30,13 @@ class TreeModel(Reading, TreeShipping, Editing):
     def _only_leaf(self, X: Any) -> int | None:
         """Return the leaf of an array of one row, which needs none of a batch's set-up."""
         schema = self.__dict__.get("schema_")
-        if type(X) is np.ndarray and schema and X.shape == (1, schema.n_features):
-            if X.dtype.kind in "fiub" and schema.all_numbers:
-                return self.tree_.served.leaf_of(X)
-        return None
+        if type(X) is not np.ndarray or not schema or X.shape != (1, schema.n_features):
+            return None
+        numeric = X.dtype.kind in "fiub" and schema.all_numbers
+        return self.tree_.served.leaf_of(X) if numeric else None
 
     def _per_row(self, X: Any, of_values: Any) -> Any:
-        """Apply a function to each row's leaf value, or to each node's if there are fewer of those."""
+        """Apply a function to each row's leaf value, or to each node's if those are fewer."""
         if (leaf := self._only_leaf(X)) is not None:
             return of_values(self.tree_.value[leaf : leaf + 1].copy())
         table, tree = self._read(X), self.tree_
