@@ -12,7 +12,7 @@ from fasttree.assembly import BEFORE_MISSING, Cut, Fork, assemble, largest_branc
 from fasttree.chaid.grouping import ChaidParams, Grouping, group_categories
 from fasttree.data.fields import Field
 from fasttree.engine import Dataset, Labels, Tree, fill
-from fasttree.kernels.growth.flatten import _between
+from fasttree.kernels.growth.flatten import between
 
 ROWS_PER_KIND = 4  # from which pooling equal rows repays its pass
 TIE = 1e-12  # log p-values this close are equal, and the first column wins
@@ -151,7 +151,7 @@ class Grower:
         for below, above in itertools.pairwise(own[own < column.size - 1] for own in members):
             if above.size:
                 low, high = float(column.most[below[-1]]), float(column.least[above[0]])
-            cuts.append(Cut(_between(low, high), low, high) if above.size else BEFORE_MISSING)
+            cuts.append(Cut(between(low, high), low, high) if above.size else BEFORE_MISSING)
         return Fork(split.feature, children, missing, cuts)
 
     def _route(self, split: Candidate, rows: NDArray[np.int64]) -> NDArray[Any]:

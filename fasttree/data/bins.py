@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from fasttree.data.table import Table
 from fasttree.kernels import binning
-from fasttree.kernels.binning import BAND, BLOCK, CODES, GROUP, TABLE, Binning, Bins
+from fasttree.kernels.binning import BAND, BLOCK, BLOCK_PITCH, CODES, GROUP, TABLE, Binning, Bins
 from fasttree.kernels.edges import MAX_BINS
 from fasttree.kernels.runtime import span
+from fasttree.kernels.runtime.arena import LINE
 from fasttree.kernels.runtime.threads import Team, run_tasks, team_for
 
 FEWEST_SAMPLED, MOST_SAMPLED = 2048, 32768
@@ -59,7 +60,7 @@ class Binner:
         """Return some rows of some features, as `[feature, row]`."""
         sample = np.empty((len(features), len(rows)))
         state = self._state(features, sample_rows=span(rows), sample=span(sample))
-        run_tasks(team, binning.sample_feature, state, len(features), sample.size)
+        run_tasks(team, binning.sample_group, state, -(-len(features) // GROUP), sample.size)
         return sample
 
     def plan(
@@ -75,10 +76,14 @@ class Binner:
     def new_bins(self, n_rows: int) -> Bins:
         """Return bins for these edges, with nothing encoded yet."""
         width = len(self.edges)
+        row_bytes = GROUP if width <= GROUP else 2 * GROUP if width <= 2 * GROUP else BAND
+        codes = np.empty(LINE + (width + -(-width // BAND) * row_bytes) * n_rows, np.uint8)
         return Bins(
             n_rows=n_rows,
+            bands=width * n_rows + -(codes.ctypes.data + width * n_rows) % LINE,
+            row_bytes=row_bytes,
             pitch=self.pitch,
-            codes=span(np.zeros((-(-width // GROUP), n_rows, GROUP), np.uint8)),
+            codes=span(codes),
             n_bins=span(self.n_bins),
             low=span(np.empty_like(self.edges)),
             high=span(np.empty_like(self.edges)),
@@ -96,7 +101,7 @@ class Binner:
             bins=bins,
             task_rows=task_rows,
             iota=span(np.arange(BLOCK, dtype=np.int32)),
-            values=span(np.empty((team.size, BLOCK))),
+            values=span(np.empty((team.size, BAND, BLOCK_PITCH))),
             cells=span(np.empty((team.size, BLOCK), np.int32)),
             tables=span(np.empty((team.size, BAND, TABLE), np.uint8)),
             ranges=span(np.empty((team.size, BAND, 2 * CODES))),
@@ -117,7 +122,7 @@ class Binner:
     def every_value(self, bins: Bins, feature: int) -> NDArray[np.float64]:
         """Return a feature's distinct values, reading only the rows in bins that hold several."""
         low, high = bins.low.array[feature], bins.high.array[feature]
-        codes = bins.codes.array[feature // GROUP, :, feature % GROUP]
+        codes = bins.codes.array[feature * bins.n_rows :][: bins.n_rows]
         mixed = self.table.column(feature, np.flatnonzero((low < high).take(codes)))
         return np.unique(np.concatenate([low[low == high], mixed]))
 

@@ -14,7 +14,7 @@ from fasttree.kernels.runtime import span
 from fasttree.kernels.runtime.arena import arena_for
 from fasttree.kernels.search import absolute, levels, multiway, scan, unbinned
 from fasttree.kernels.search import features as drawing
-from fasttree.kernels.search.binned import search_binned
+from fasttree.kernels.search.binned import refine_survivors, search_binned
 from fasttree.kernels.search.sparse import search_sparse
 from fasttree.kernels.state import Job, Layout, Rules
 
@@ -143,6 +143,7 @@ class Workspace:
         job.columns, job.score_levels = table.columns, None
         if job.bins is not None:
             job.search = search_binned
+            job.refine = refine_survivors if job.rules.exact else None
             return
         walk = search_sparse if table.is_sparse else unbinned.search_dense
         if criterion == "absolute_error":
@@ -156,9 +157,9 @@ class Workspace:
             )
 
     def choose_rows(self, rows: NDArray[np.int32] | None, n_entries: int) -> None:
-        """Say which rows the tree grows on, and make room for their entries, twice."""
+        """Say which rows the tree grows on, and make room for their entries."""
         job = self.job
         job.rows, job.n_entries = NO_SPAN if rows is None else span(rows), n_entries
-        size = (2 * n_entries + 2 * layouts.AHEAD + 1) * job.stride
+        size = (n_entries + 2 * layouts.AHEAD + 1) * job.stride
         if job.entries.size < size:
             job.entries = span(np.empty(size, np.int64))

@@ -2,20 +2,25 @@
 
 import math
 
-from fasttree.kernels.columns import Columns
+import numpy as np
+
+from fasttree.kernels.columns import Columns, read_block
 from fasttree.kernels.edges import MAX_BINS, choose_edges
 from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.intrinsics import (
     address_of,
     greater,
     lesser,
+    rarely,
     single_bits,
+    span_at,
 )
 from fasttree.kernels.runtime.threads import lock, unlock
 
 GROUP = 8  # features whose codes share one 64-bit word
-BAND = 4 * GROUP  # features that one task encodes: their tables stay in the second-level cache
+BAND = 4 * GROUP  # features whose codes lie side by side, so that a row costs one cache miss
 BLOCK = 1024  # rows read at a time
+BLOCK_PITCH = BLOCK + 8  # an odd number of cache lines, so that features do not evict one another
 # A value's table cell comes from its distance to the median as a float32: the sign, 16 octaves
 # and 7 bits within the octave.
 HALF_TABLE = 2048
@@ -24,13 +29,17 @@ CODES = MAX_BINS + 1
 
 
 class Bins(Struct):
-    """Codes as `[group, row, GROUP]`, and each bin's least and greatest value, `pitch` a feature.
+    """The codes, and each bin's least and greatest value, `pitch` a feature.
 
+    `codes` holds each code twice: as `[feature, row]`, for the steps that read one feature of a
+    node, and from `bands` on as `[band, row, row_bytes]`, for histograms.
     A feature's missing values have the code `n_bins[feature]`, whose least and greatest are NaN.
     A `coarse` feature has a bin with more than one value.
     """
 
     n_rows: int
+    bands: int
+    row_bytes: int
     pitch: int
     codes: Span[U8]
     n_bins: Span[int]
@@ -60,11 +69,31 @@ class Binning(Struct):
     ranges: Span[float]
 
 
+@inline
+def feature_codes(bins: Bins, feature: int) -> Span[U8]:
+    """Return one feature's codes, by row."""
+    return bins.codes + feature * bins.n_rows
+
+
+@inline
+def group_codes(bins: Bins, group: int) -> Span[U8]:
+    """Return a group's codes, `row_bytes` apart."""
+    band, place = group * GROUP // BAND, group * GROUP % BAND
+    return bins.codes + (bins.bands + band * bins.n_rows * bins.row_bytes + place)
+
+
+@inline
+def _features_of(state: Binning, start: int, most: int) -> Span[int]:
+    features = state.features + start
+    return span_at(features, features.address, min(most, features.size))
+
+
 @kernel
-def sample_feature(state: Binning, _: int, index: int) -> None:
-    """Read one feature's sample."""
-    n, columns = state.sample_rows.size, state.columns
-    columns.read(columns, state.features[index], 0, state.sample_rows, n, state.sample + index * n)
+def sample_group(state: Binning, _: int, index: int) -> None:
+    """Read the sample of up to `GROUP` features."""
+    n, features = state.sample_rows.size, _features_of(state, index * GROUP, GROUP)
+    out = span_at(state.sample, (state.sample + index * GROUP * n).address, features.size * n)
+    read_block(state.columns, features, 0, state.sample_rows, n, out)
 
 
 @kernel
@@ -127,53 +156,80 @@ def _fill_table(table: Span[U8], edges: Span[float], n_bins: int, centre: float)
 
 @kernel
 def _encode_block(state: Binning, member: int, slot: int, feature: int, first: int, n: int) -> None:
-    """Encode up to `BLOCK` rows of a feature, and widen its bins' ranges."""
-    values, cells = state.values + member * BLOCK, state.cells + member * BLOCK
+    """Encode up to `BLOCK` values of a feature, and widen its bins' ranges.
+
+    The table and one comparison almost always give a bin whose range already holds the value.
+    """
+    values, cells = state.values + slot * BLOCK_PITCH, state.cells + member * BLOCK
     table, ranges = state.tables + slot * TABLE, state.ranges + slot * 2 * CODES
     bins, centre = state.bins, state.centres[feature]
     edges, n_bins = state.edges + feature * bins.pitch, bins.n_bins[feature]
-    codes = bins.codes + (((feature >> 3) * bins.n_rows + first) * GROUP + (feature & 7))
-    state.columns.read(state.columns, feature, first, state.iota, n, values)
-    origin = _origin(edges, n_bins, centre)
+    codes, origin = feature_codes(bins, feature) + first, _origin(edges, n_bins, centre)
     for i in range(n):
         cells[i] = _cell(values[i], centre, origin)
     for i in range(n):
         value, code = values[i], table[cells[i]]
         code += value > edges[code]
-        if value > edges[code]:
-            code += 1
+        if rarely(value < ranges[code]) or rarely(value > ranges[CODES + code]):
+            code += value > edges[code]
             if value > edges[code]:
                 code = bin_of(edges, n_bins, value)
-        codes[i * GROUP] = code
-        low, high = ranges[2 * code], ranges[2 * code + 1]
-        ranges[2 * code], ranges[2 * code + 1] = lesser(value, low), lesser(-value, high)
+            ranges[code] = lesser(value, ranges[code])
+            ranges[CODES + code] = greater(value, ranges[CODES + code])
+        codes[i] = code
+
+
+@kernel
+def _interleave(bins: Bins, group: int, first: int, n: int, scratch: int) -> None:
+    """Copy n rows of a group's codes from their features to their band, through n spare words."""
+    woven, step = span_at(np.int64, scratch, n), bins.row_bytes >> 3
+    band, pitch = group_codes(bins, group) + first * bins.row_bytes, bins.n_rows
+    words = span_at(np.int64, band.address, band.size >> 3)
+    codes = feature_codes(bins, group * GROUP) + first
+    for i in range(n):
+        word = 0
+        for j in range(GROUP):  # past the last feature, this reads codes that nothing uses
+            word |= codes[j * pitch + i] << 8 * j
+        woven[i] = word
+    for i in range(n):
+        words[i * step] = woven[i]
+
+
+@kernel
+def _pool_ranges(state: Binning, slot: int, features: Span[int], widen: bool) -> None:
+    """Start a task's ranges from those that other tasks have found, or `widen` those by its own."""
+    bins = state.bins
+    lock(address_of(state))
+    for j in range(features.size):
+        own = state.ranges + (slot + j) * 2 * CODES
+        low, high = bins.low + features[j] * bins.pitch, bins.high + features[j] * bins.pitch
+        for code in range(bins.n_bins[features[j]] + 1):
+            if widen:
+                low[code] = lesser(own[code], low[code])
+                high[code] = greater(own[CODES + code], high[code])
+            own[code], own[CODES + code] = low[code], high[code]
+    unlock(address_of(state))
 
 
 @kernel
 def encode_band(state: Binning, member: int, index: int) -> None:
-    """Encode `task_rows` rows of up to `BAND` features."""
-    bins = state.bins
+    """Encode `task_rows` rows of up to `BAND` features, which are in rising order."""
+    bins, slot = state.bins, member * BAND
     n_bands = (state.features.size + BAND - 1) // BAND
-    features = state.features + index % n_bands * BAND
-    width = min(BAND, features.size)
+    features = _features_of(state, index % n_bands * BAND, BAND)
     start = index // n_bands * state.task_rows
     stop = min(start + state.task_rows, bins.n_rows)
-    for j in range(width):
-        feature, slot = features[j], member * BAND + j
-        edges, n_bins = state.edges + feature * bins.pitch, bins.n_bins[feature]
-        _fill_table(state.tables + slot * TABLE, edges, n_bins, state.centres[feature])
-        ranges = state.ranges + slot * 2 * CODES
-        for at in range(2 * n_bins):
-            ranges[at] = math.inf
+    for j in range(features.size):
+        edges, n_bins = state.edges + features[j] * bins.pitch, bins.n_bins[features[j]]
+        _fill_table(state.tables + (slot + j) * TABLE, edges, n_bins, state.centres[features[j]])
+    _pool_ranges(state, slot, features, False)
+    values = state.values + slot * BLOCK_PITCH
+    values = span_at(values, values.address, features.size * BLOCK_PITCH)
     for first in range(start, stop, BLOCK):
-        for j in range(width):
-            n = min(BLOCK, stop - first)
-            _encode_block(state, member, member * BAND + j, features[j], first, n)
-    lock(address_of(state))
-    for j in range(width):
-        ranges = state.ranges + (member * BAND + j) * 2 * CODES
-        low, high = bins.low + features[j] * bins.pitch, bins.high + features[j] * bins.pitch
-        for code in range(bins.n_bins[features[j]]):
-            low[code] = lesser(ranges[2 * code], low[code])
-            high[code] = greater(-ranges[2 * code + 1], high[code])
-    unlock(address_of(state))
+        n = min(BLOCK, stop - first)
+        read_block(state.columns, features, first, state.iota, n, values)
+        for j in range(features.size):
+            _encode_block(state, member, slot + j, features[j], first, n)
+            if j + 1 == features.size or features[j + 1] // GROUP != features[j] // GROUP:
+                _interleave(bins, features[j] // GROUP, first, n, values.address)
+    _pool_ranges(state, slot, features, True)

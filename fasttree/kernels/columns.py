@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from fasttree.kernels.runtime import I32, Span, Struct, inline, kernel
-from fasttree.kernels.runtime.intrinsics import byte_swap, peek, shift_right
+from fasttree.kernels.runtime.intrinsics import byte_swap, peek, prefetch, shift_right
 
 # A column's kind is its dtype's letter and size, plus SWAPPED for a foreign byte order.
 FLOAT, SIGNED, UNSIGNED, SWAPPED = 0x10, 0x20, 0x30, 0x100
 SIZE, LETTER = 0xF, 0xF0
 COMMON_KINDS = FLOAT + 4, FLOAT + 8, SIGNED + 4, SIGNED + 8
+TILE = 64  # rows of a row-major table whose cache lines stay in the first cache
 
 
 class Column(Struct):
@@ -140,3 +141,20 @@ def read_sparse(
     """Read a column of a sparse matrix."""
     for i in range(n):
         out[i] = sparse_cell(columns, first + rows[i], feature)
+
+
+@kernel
+def read_block(
+    columns: Columns, features: Span[int], first: int, rows: Span[I32], n: int, out: Span[float]
+) -> None:
+    """Read n rows of some dense features into equal stretches of `out`, fetching each line once."""
+    pitch = out.size // max(features.size, 1)
+    step = TILE if features.size and abs(columns.dense[features[0]].stride) > 8 else max(n, 1)
+    for at in range(0, n, step):
+        size = min(step, n - at)
+        for j in range(features.size):
+            for i in range(at + size + j, min(at + 2 * size, n), features.size):  # the next tile
+                for k in (0, features.size >> 1, features.size - 1):
+                    column = columns.dense[features[k]]
+                    prefetch(column.address + (first + rows[i]) * column.stride)
+            columns.read(columns, features[j], first, rows + at, size, out + (j * pitch + at))

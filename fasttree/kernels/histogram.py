@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fasttree.kernels.binning import GROUP
+from fasttree.kernels.binning import BAND, GROUP
 from fasttree.kernels.runtime import Span, inline, kernel
 from fasttree.kernels.runtime.arena import allocate, room
 from fasttree.kernels.runtime.intrinsics import address_of, clear, peek, span_at
@@ -11,7 +11,7 @@ from fasttree.kernels.state import Job, Pending, Worker, join, share
 
 # A block must be long enough to repay clearing and merging a private copy of its histograms.
 ROWS_PER_LANE = 4096
-TASKS_PER_THREAD = 8
+TASKS_PER_THREAD = 2
 SUBTRACT_BLOCK = 1 << 15
 
 
@@ -22,12 +22,12 @@ def cells_of(work: Worker, feature: int) -> Span[int]:
 
 
 @kernel
-def _merge_group(work: Worker, item: int, table: Span[int], source: Span[int]) -> None:
+def _merge_item(work: Worker, item: int, table: Span[int], source: Span[int]) -> None:
     """Add the source's cells to the table's for some features, or clear them if it is empty."""
     job, width = work.job, work.focus.width
-    for j in range(GROUP):
+    for j in range(BAND):
         if item >> j & 1:
-            feature = (item >> GROUP) * GROUP + j
+            feature = (item >> BAND) * BAND + j
             start, size = job.places[feature] * width, (job.bins.n_bins[feature] + 1) * width
             cells, addends = table + start, source + start
             if source.address == 0:
@@ -46,31 +46,33 @@ def _fill_block(lead: Worker, member: int, index: int) -> None:
     table = focus.table
     if focus.n_blocks > 1:
         table = work.private = room(job.arena, work.private, job.histogram_size)
-    _merge_group(work, item, table, span_at(table, 0, 0))
+    _merge_item(work, item, table, span_at(table, 0, 0))
     job.layout.fill(work, item, focus.start + start, stop - start, table)
     if focus.n_blocks > 1:
         lock(address_of(focus))
-        _merge_group(work, item, focus.table, table)
+        _merge_item(work, item, focus.table, table)
         unlock(address_of(focus))
 
 
 @kernel
 def build_histogram(work: Worker, features: Span[int], n: int) -> None:
-    """Make `focus.table` the histogram of the node in hand, for n features in rising order."""
+    """Make `focus.table` the histogram of the node in hand, for n features in rising order.
+
+    A task takes a band of features, or a group where bands would leave threads idle.
+    """
     focus, threads = work.focus, helpers(work.job.team)
     items = focus.items = room(work.job.arena, focus.items, n)
-    count = 0
+    wanted = TASKS_PER_THREAD * threads if threads > 1 else 1
+    blocks = max(1, focus.n // (ROWS_PER_LANE * focus.width))
+    together, count = BAND if blocks * ((n + BAND - 1) // BAND) >= wanted else GROUP, 0
     for j in range(n):
-        group = features[j] >> 3
-        if count == 0 or items[count - 1] >> GROUP != group:
-            items[count] = group << GROUP
+        if j == 0 or features[j] ^ features[j - 1] >= together:
+            items[count] = features[j] // BAND << BAND
             count += 1
-        items[count - 1] |= 1 << (features[j] & 7)
-    wanted = (TASKS_PER_THREAD * threads + count - 1) // count if threads > 1 else 1
-    focus.n_items = count
-    focus.n_blocks = max(1, min(wanted, focus.n // (ROWS_PER_LANE * focus.width)))
+        items[count - 1] |= 1 << features[j] % BAND
+    focus.n_items, focus.n_blocks = count, min((wanted + count - 1) // count, blocks)
     for j in range(count if focus.n_blocks > 1 else 0):
-        _merge_group(work, items[j], focus.table, span_at(items, 0, 0))
+        _merge_item(work, items[j], focus.table, span_at(items, 0, 0))
     share(work, _fill_block, count * focus.n_blocks)
 
 

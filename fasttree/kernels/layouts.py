@@ -14,15 +14,17 @@ cell the same bits count rows, so adding an entry to a cell is one vector additi
 
 from typing import Any
 
-import numpy as np
-
-from fasttree.kernels.binning import GROUP
+from fasttree.kernels.binning import BAND, CODES, GROUP, group_codes
 from fasttree.kernels.runtime import I32, Span, inline, kernel
-from fasttree.kernels.runtime.intrinsics import add_lanes, copy, peek, prefetch
+from fasttree.kernels.runtime.arena import room
+from fasttree.kernels.runtime.intrinsics import add_lanes, apart, bit_length, clear, copy, prefetch
 from fasttree.kernels.state import Worker
 
 AHEAD = 24  # entries between a prefetch and its use; the buffer is padded by as many
 ALL_FEATURES = (1 << GROUP) - 1
+TURN_ROWS = 4096
+ROWS_TO_TALLY, MOST_TALLIED = 2 * CODES, 0xFFFF  # for each class, and at a time
+SLOT_TALLIES = BAND * CODES + 32  # with a line to spare, so that classes use different cache sets
 
 
 # Each of these returns where in a cell one output of an entry goes, and what it adds there.
@@ -65,53 +67,96 @@ def _deposit(
 
 @inline
 def _fill_rows(
-    read: Any, work: Worker, group: int, mask: int, start: int, n: int, table: Span[int], width: int
+    read: Any, work: Worker, group: int, mask: int, start: int, n: int, table: Span[int], width: int, outputs: int
 ) -> None:
+    """Add n entries to the histograms of those features of a group that a mask selects."""
     job = work.job
-    stride, bits = job.stride, job.row_bits
-    rows = (1 << bits) - 1
-    codes = job.bins.codes.address + group * job.bins.n_rows * GROUP
+    stride, bits, row_bytes = job.stride, job.row_bits, job.bins.row_bytes
+    rows, codes = (1 << bits) - 1, group_codes(job.bins, group)
     at = job.places + group * GROUP
-    a, b, c, d = at[0] * width, at[1] * width, at[2] * width, at[3] * width
-    e, f, g, h = at[4] * width, at[5] * width, at[6] * width, at[7] * width
-    for output in range(job.target.n_outputs):
+    a, b = apart(table + at[0] * width), apart(table + at[1] * width)
+    c, d = apart(table + at[2] * width), apart(table + at[3] * width)
+    e, f = apart(table + at[4] * width), apart(table + at[5] * width)
+    g, h = apart(table + at[6] * width), apart(table + at[7] * width)
+    for output in range(outputs):
         entries = job.entries + (start * stride + output * job.layout.lanes)
         for i in range(n):
-            prefetch(codes + (entries[(i + AHEAD) * stride] & rows) * GROUP)
-            word = peek(codes + (entries[i * stride] & rows) * GROUP, np.int64)
+            prefetch(codes.address + (entries[(i + AHEAD) * stride] & rows) * row_bytes)
+            own = codes + (entries[i * stride] & rows) * row_bytes
             lane, addend = read(entries, i * stride, bits, output)
-            cells = table + lane
             if mask & 1:
-                add_lanes(cells, a + (word & 255) * width, addend)
+                add_lanes(a, own[0] * width + lane, addend)
             if mask & 2:
-                add_lanes(cells, b + (word >> 8 & 255) * width, addend)
+                add_lanes(b, own[1] * width + lane, addend)
             if mask & 4:
-                add_lanes(cells, c + (word >> 16 & 255) * width, addend)
+                add_lanes(c, own[2] * width + lane, addend)
             if mask & 8:
-                add_lanes(cells, d + (word >> 24 & 255) * width, addend)
+                add_lanes(d, own[3] * width + lane, addend)
             if mask & 16:
-                add_lanes(cells, e + (word >> 32 & 255) * width, addend)
+                add_lanes(e, own[4] * width + lane, addend)
             if mask & 32:
-                add_lanes(cells, f + (word >> 40 & 255) * width, addend)
+                add_lanes(f, own[5] * width + lane, addend)
             if mask & 64:
-                add_lanes(cells, g + (word >> 48 & 255) * width, addend)
+                add_lanes(g, own[6] * width + lane, addend)
             if mask & 128:
-                add_lanes(cells, h + (word >> 56 & 255) * width, addend)
+                add_lanes(h, own[7] * width + lane, addend)
 
 
 @inline
 def _fill(read: Any, work: Worker, item: int, start: int, n: int, table: Span[int]) -> None:
-    """Add n entries to the histograms of the features `item = group << GROUP | mask`."""
-    group, mask, width = item >> GROUP, item & ALL_FEATURES, work.focus.width
-    if mask == ALL_FEATURES and width == 2:  # as constants, these leave nothing but the additions
-        _fill_rows(read, work, group, ALL_FEATURES, start, n, table, 2)
-    else:
-        _fill_rows(read, work, group, mask, start, n, table, width)
+    """Add n entries to the histograms of the features `item = band << BAND | mask`.
+
+    The band's groups take turns, so that one group's cells and the turn's codes stay cached.
+    """
+    width, common = work.focus.width, work.focus.width == 2 and work.job.target.n_outputs == 1
+    for first in range(start, start + n, TURN_ROWS):
+        size = min(TURN_ROWS, start + n - first)
+        for place in range(0, BAND, GROUP):
+            group, mask = ((item >> BAND) * BAND + place) // GROUP, item >> place & ALL_FEATURES
+            if mask == ALL_FEATURES and common:  # as constants, these leave only the additions
+                _fill_rows(read, work, group, ALL_FEATURES, first, size, table, 2, 1)
+            elif mask:
+                _fill_rows(read, work, group, mask, first, size, table, width, work.job.target.n_outputs)
+
+
+@kernel
+def _tally(work: Worker, group: int, n_features: int, start: int, n: int) -> None:
+    """Count n entries in `work.tallies[slot, feature, code]`, for the features from a group on."""
+    job, tallies = work.job, work.tallies
+    bits, row_bytes, entries = job.row_bits, job.bins.row_bytes, job.entries + start
+    rows, codes = (1 << bits) - 1, group_codes(job.bins, group)
+    for i in range(n):
+        prefetch(codes.address + (entries[i + AHEAD] & rows) * row_bytes)
+        own = codes + (entries[i] & rows) * row_bytes
+        counts = tallies + (entries[i] >> bits) * SLOT_TALLIES
+        for j in range(BAND):
+            if j % 4 == 0 and j >= n_features:
+                break
+            counts[j * CODES + own[j]] += 1
 
 
 @kernel
 def fill_counts(work: Worker, item: int, start: int, n: int, table: Span[int]) -> None:
-    _fill(_count, work, item, start, n, table)
+    """Where it pays, count in 16 bits first: then a whole band's cells fit in the first cache."""
+    job, slots, mask = work.job, work.focus.width, item & ((1 << BAND) - 1)
+    lowest = (bit_length(mask & -mask) - 1) & -GROUP
+    n_features, chosen = bit_length(mask) - lowest, 0
+    for j in range(BAND):
+        chosen += mask >> j & 1
+    if job.stride > 1 or n < slots * ROWS_TO_TALLY or 2 * chosen < n_features:
+        _fill(_count, work, item, start, n, table)
+        return
+    work.tallies = room(job.arena, work.tallies, slots * SLOT_TALLIES)
+    feature = (item >> BAND) * BAND + lowest
+    for first in range(start, start + n, MOST_TALLIED):
+        clear(work.tallies, slots * SLOT_TALLIES)
+        _tally(work, feature // GROUP, n_features, first, min(MOST_TALLIED, start + n - first))
+        for j in range(n_features):
+            for slot in range(slots if mask >> (lowest + j) & 1 else 0):
+                cells = table + (job.places[feature + j] * slots + slot)
+                counts = work.tallies + (slot * SLOT_TALLIES + j * CODES)
+                for code in range(job.bins.n_bins[feature + j] + 1):
+                    cells[code * slots] += counts[code]
 
 
 @kernel

@@ -1,14 +1,14 @@
 """Read the rows, bin codes and values of a stretch of the node in hand."""
 
-import numpy as np
-
-from fasttree.kernels.binning import GROUP
+from fasttree.kernels.binning import feature_codes
 from fasttree.kernels.edges import MAX_BINS
 from fasttree.kernels.layouts import AHEAD
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import address_of, peek, prefetch
+from fasttree.kernels.runtime.intrinsics import address_of, prefetch
 from fasttree.kernels.state import CHUNK, Job, Worker
+
+DENSE = 16  # a node with this share of the rows reads codes faster without prefetching them
 
 
 @kernel
@@ -27,10 +27,14 @@ def read_codes(work: Worker, feature: int, first: int, n: int) -> None:
     job, out = work.job, work.codes
     stride, mask = job.stride, (1 << job.row_bits) - 1
     entries = job.entries + (work.focus.start + first) * stride
-    codes = job.bins.codes.address + (feature >> 3) * job.bins.n_rows * GROUP + (feature & 7)
+    codes = feature_codes(job.bins, feature)
+    if work.focus.n * DENSE >= job.bins.n_rows:
+        for i in range(n):
+            out[i] = codes[entries[i * stride] & mask]
+        return
     for i in range(n):
-        prefetch(codes + (entries[(i + 2 * AHEAD) * stride] & mask) * GROUP)
-        out[i] = peek(codes + (entries[i * stride] & mask) * GROUP, np.uint8)
+        prefetch(codes.address + (entries[(i + 2 * AHEAD) * stride] & mask))
+        out[i] = codes[entries[i * stride] & mask]
 
 
 @inline

@@ -1,7 +1,7 @@
 """The structs that the steps of growth share.
 
 An *entry* is a row's number and its fixed-point statistics. A node's entries lie side by side, and
-a split moves them to the same range of a second buffer, and the next split back again.
+a split reorders them in place.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any
 from fasttree.kernels.binning import Bins
 from fasttree.kernels.columns import Columns
 from fasttree.kernels.criteria import Scorer
-from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline
+from fasttree.kernels.runtime import I32, U8, U16, Ref, Span, Struct, inline
 from fasttree.kernels.runtime.arena import Arena
 from fasttree.kernels.runtime.threads import Team, each
 from fasttree.kernels.sums import Scan, Totals
@@ -97,7 +97,6 @@ class Pending(Struct):
     """A node that waits to be searched or divided."""
 
     node: Ref[Node]
-    spare: int  # where its range starts in the other buffer
     depth: int
     seed: int
     units: Units
@@ -110,6 +109,15 @@ class Pending(Struct):
     histogram: Span[int]  # empty if it holds none
     ranked: int  # where its ranks start, or -1
     ranked_spare: int
+
+
+class Ruler(Struct):
+    """How a live bin is cut into equal parts, the `first` of which has that cell."""
+
+    low: float
+    scale: float
+    last: float  # part
+    first: int
 
 
 class Focus(Struct):
@@ -136,7 +144,16 @@ class Focus(Struct):
     extremes: Span[float]
     side_of_code: Span[U8]
     side_of_level: Span[U8]
-    cursors: Span[int]
+    lefts: Span[int]  # how many entries of each block went left
+    # Of each item's bins, `CODES` an item.
+    bin_bounds: Span[float]
+    bin_sizes: Span[I32]
+    # Sharpening.
+    batch: Span[int]
+    rulers: Span[Ruler]
+    live: Span[U8]
+    parts: Span[int]
+    n_lanes: int
     # Absolute error: the rows in order of target, for each output.
     linked: Span[int]
     targets: Span[float]
@@ -152,6 +169,7 @@ class Tier(Struct):
     high: Span[float]
     base: Span[int]  # the cell of all rows before the first bucket
     bounds: Span[float]
+    blurred: bool  # its thresholds are unknown, so it only bounds, the boundaries included
     starts: Span[int]  # of each bucket's gathered rows
     next: int
 
@@ -187,6 +205,8 @@ class Worker(Struct):
     decoded: Span[int]
     own_table: Span[int]
     private: Span[int]
+    tallies: Span[U16]
+    aside: Span[int]
     base: Span[int]
     ranked: Span[I32]
     unranked: Span[I32]
@@ -253,6 +273,7 @@ class Job(Struct):
     arena: Ref[Arena]  # for scratch memory, which serves one tree after another
     node_arena: Ref[Arena]
     search: Callable[[Worker], None]
+    refine: Callable[[Worker, int], None]
     search_table: Callable[[Worker], None]  # what `search` goes on to, if it only prepares
     score_levels: Callable[[Worker, int, int], None]  # in place of the scorer's gains
     search_rows: Callable[[Worker, int, int, Split], None]

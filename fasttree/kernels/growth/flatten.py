@@ -43,7 +43,7 @@ def tally(job: Job, totals: Span[int]) -> None:
 
 
 @inline
-def _between(low: float, high: float) -> float:
+def between(low: float, high: float) -> float:
     """Return a threshold with `low <= it < high`: the midpoint, unless it rounds or is infinite."""
     if low == -math.inf:
         return 0.0 if high == math.inf else float(np.nextafter(high, low))
@@ -65,7 +65,7 @@ def _write_split(flat: Flat, node: Node, i: int) -> None:
         flat.level_goes_right[at + j] = node.levels[j] >> 32 >= first_right_branch(node)
     if not node.levels.size:
         flat.low[i], flat.high[i] = node.low, node.high
-        flat.threshold[i] = node.cut if flat.job.rules.random else _between(node.low, node.high)
+        flat.threshold[i] = node.cut if flat.job.rules.random else between(node.low, node.high)
 
 
 @inline

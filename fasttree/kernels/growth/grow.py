@@ -38,7 +38,6 @@ def equip(job: Job, member: int) -> Worker:
         work.values, work.ranks = room(arena, work.values, size), room(arena, work.ranks, size)
         work.sides = room(arena, work.sides, size)
         work.home.side_of_code = room(arena, work.home.side_of_code, 256)
-        work.home.cursors = room(arena, work.home.cursors, 1)
         work.home.extremes = room(arena, work.home.extremes, 2)
         iota(work, size)
     return work
@@ -99,8 +98,8 @@ def _make_child(work: Worker, child: Pending, side: int, start: int, stop: int) 
     assign(child, parent)
     node = child.node = split.children[side]
     node.parent, node.index = split, work.n_nodes - 2 + side
-    node.start, node.stop = parent.spare + start, parent.spare + stop
-    child.spare, child.seed = work.focus.start + start, mix(parent.seed, side)
+    node.start, node.stop = work.focus.start + start, work.focus.start + stop
+    child.seed = mix(parent.seed, side)
     child.fresh, child.decrease, child.ranked = False, math.inf, -1
     child.histogram = span_at(child.histogram, 0, 0)
     if split.levels.size:
@@ -221,7 +220,7 @@ def plant(job: Job) -> Worker:
         work.free_levels = span_at(work.free_levels, 0, 0)
     work, root = job.workers[0], job.root
     root.node = _new_nodes(work, 1)[0]
-    root.node.stop = root.spare = job.n_entries
+    root.node.stop = job.n_entries
     root.ranked, root.lower, root.upper = -1, -math.inf, math.inf
     job.n_leaves, job.n_subtrees = 1, 0
     return work

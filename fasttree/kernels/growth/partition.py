@@ -1,16 +1,15 @@
-"""Move the entries of the node in hand to its children, in the other buffer.
+"""Reorder the entries of the node in hand, so that those of its left child come first.
 
-Left entries fill the range from its start and right ones from its end, so threads only need to
-reserve their stretches. The order inside a child varies, and no result depends on it.
+Each block is partitioned on its own, and then the stretches on the wrong side change places.
 """
 
 import math
 
 from fasttree.kernels.routing import goes_right, level_of
 from fasttree.kernels.rows import has_codes, read_codes, read_rows, read_values
-from fasttree.kernels.runtime import I32, Span, inline, kernel
+from fasttree.kernels.runtime import I32, U8, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import address_of, atomic_add, greater, lesser
+from fasttree.kernels.runtime.intrinsics import address_of, copy, greater, lesser
 from fasttree.kernels.runtime.threads import lock, unlock
 from fasttree.kernels.state import CHUNK, SMALL, Node, Worker, join, share
 
@@ -81,35 +80,69 @@ def _find_sides(work: Worker, first: int, n: int) -> None:
 
 
 @inline
-def _move(work: Worker, first: int, n: int, left: int, right: int, stride: int) -> None:
-    entries, sides = work.job.entries, work.sides
-    source = entries + (work.focus.start + first) * stride
+def _move(source: Span[int], sides: Span[U8], n: int, left: Span[int], right: Span[int], stride: int) -> int:
+    """Deal n entries to two spans, and return how many went right."""
+    n_right = 0
     for i in range(n):
         side = sides[i]
-        to = (right if side else left) * stride
+        to = right + n_right * stride if side else left + (i - n_right) * stride
         for word in range(stride):
-            entries[to + word] = source[i * stride + word]
-        left, right = left + 1 - side, right - side
+            to[word] = source[i * stride + word]
+        n_right += side
+    return n_right
 
 
 @kernel
 def _partition_block(lead: Worker, member: int, index: int) -> None:
     work = join(lead, member)
     focus, sides, stride = work.focus, work.sides, work.job.stride
-    for first in range(index * BLOCK, min((index + 1) * BLOCK, focus.n), CHUNK):
-        n, n_right = min(CHUNK, focus.n - first), 0
-        _find_sides(work, first, n)
-        for i in range(n):
-            n_right += sides[i]
-        moved = atomic_add(focus.cursors.address, n_right << 32 | (n - n_right))
-        left = focus.pending.spare + (moved & LEVEL)
-        right = focus.pending.spare + focus.n - 1 - (moved >> 32)
+    start, n_left, n_right = index * BLOCK, 0, 0
+    size, entries = min(BLOCK, focus.n - start), work.job.entries + (focus.start + start) * stride
+    aside = work.aside = room(work.job.arena, work.aside, size * stride)
+    for first in range(0, size, CHUNK):
+        n, source = min(CHUNK, size - first), entries + first * stride
+        left, right = entries + n_left * stride, aside + n_right * stride
+        _find_sides(work, start + first, n)
         if stride == 1:  # as a constant, the stride unrolls the copy
-            _move(work, first, n, left, right, 1)
+            n_right += _move(source, sides, n, left, right, 1)
         elif stride == 2:
-            _move(work, first, n, left, right, 2)
+            n_right += _move(source, sides, n, left, right, 2)
         else:
-            _move(work, first, n, left, right, stride)
+            n_right += _move(source, sides, n, left, right, stride)
+        n_left = first + n - n_right
+    copy(entries + n_left * stride, aside, n_right * stride)
+    focus.lefts[index] = n_left
+
+
+@kernel
+def _swap_stretch(lead: Worker, _: int, index: int) -> None:
+    stretch, stride = lead.focus.items + 3 * index, lead.job.stride
+    entries = lead.job.entries + lead.focus.start * stride
+    early, late = entries + stretch[0] * stride, entries + stretch[1] * stride
+    for word in range(stretch[2] * stride):
+        early[word], late[word] = late[word], early[word]
+
+
+@kernel
+def _join_blocks(work: Worker, n_blocks: int) -> int:
+    """Swap the first blocks' right entries with the last blocks' left ones, and count the left."""
+    focus, lefts = work.focus, work.focus.lefts
+    stretches = focus.items = room(work.job.arena, focus.items, 3 * n_blocks)
+    early, late, count = 0, n_blocks - 1, 0
+    while early < late:
+        size = min(BLOCK - lefts[early], lefts[late])
+        lefts[late] -= size
+        stretch = stretches + 3 * count
+        stretch[0], stretch[1] = early * BLOCK + lefts[early], late * BLOCK + lefts[late]
+        stretch[2] = size
+        lefts[early] += size
+        count += size > 0
+        if lefts[early] == BLOCK:
+            early += 1
+        else:
+            late -= 1
+    share(work, _swap_stretch, count)
+    return early * BLOCK + lefts[early]
 
 
 @kernel
@@ -141,11 +174,12 @@ def partition(work: Worker) -> int:
     """Move the entries, set the node's true `low` and `high`, and return how many went left."""
     focus, node = work.focus, work.focus.pending.node
     _prepare_sides(work)
-    focus.cursors[0] = 0
+    n_blocks = (focus.n + BLOCK - 1) // BLOCK
+    focus.lefts = room(work.job.arena, focus.lefts, n_blocks)
     focus.extremes[0], focus.extremes[1] = -math.inf, math.inf
-    share(work, _partition_block, (focus.n + BLOCK - 1) // BLOCK)
+    share(work, _partition_block, n_blocks)
     if work.job.rules.exact and node.cut < math.inf:
         random = work.job.rules.random  # which asks about every row, infinities included
         node.low = focus.extremes[0] if random or focus.extremes[0] > -math.inf else node.low
         node.high = focus.extremes[1] if random or focus.extremes[1] < math.inf else node.high
-    return focus.cursors[0] & LEVEL
+    return _join_blocks(work, n_blocks) if n_blocks > 1 else focus.lefts[0]

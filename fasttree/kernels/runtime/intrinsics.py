@@ -83,6 +83,11 @@ def _choose(comparison: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
+def _rarely(builder: Any, condition: Any) -> Any:
+    return call_c(builder, "llvm.expect.i1", condition.type, condition, cgutils.false_bit)
+
+
+rarely = _simple("rarely", types.boolean(types.boolean), _rarely)  # keeps a branch a branch
 prefetch = _simple("prefetch", VOID(INT), _prefetch)
 bit_length = _simple("bit_length", INT(INT), _bit_length)
 byte_swap = _simple("byte_swap", INT(INT), lambda builder, x: builder.bswap(x))
@@ -165,6 +170,17 @@ def span_at(_: Any, like: Any, address: Any, size: Any) -> Any:
         return cgutils.pack_struct(builder, [builder.inttoptr(args[1], ADDRESS), args[2]])
 
     return kind(like, INT, INT), codegen
+
+
+@intrinsic
+def apart(_: Any, items: Any) -> Any:
+    """Return the same span. LLVM keeps its address in a register, and does not derive it anew."""
+
+    def codegen(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        kind, start = ir.FunctionType(ADDRESS, [ADDRESS]), builder.extract_value(args[0], 0)
+        return builder.insert_value(args[0], builder.asm(kind, "", "=r,0", [start], False), 0)
+
+    return items(items), codegen
 
 
 @intrinsic

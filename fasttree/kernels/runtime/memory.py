@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 type U8 = int
+type U16 = int
 type I32 = int
 type F32 = float
 type Ref[T] = T
@@ -17,7 +18,7 @@ type Ref[T] = T
 
 WORD = 8
 DTYPES: frozendict[Any, np.dtype[Any]] = frozendict(
-    {U8: np.dtype("u1"), I32: np.dtype("i4"), int: np.dtype("i8")}
+    {U8: np.dtype("u1"), U16: np.dtype("u2"), I32: np.dtype("i4"), int: np.dtype("i8")}
     | {F32: np.dtype("f4"), float: np.dtype("f8")}
 )
 

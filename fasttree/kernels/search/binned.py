@@ -1,82 +1,48 @@
 """Search a node by histograms: scan every feature's bins, then refine those that survive."""
 
-from fasttree.kernels.histogram import build_histogram, cells_of
-from fasttree.kernels.rows import read_codes, read_rows
+from fasttree.kernels.binning import CODES
+from fasttree.kernels.histogram import build_histogram
 from fasttree.kernels.runtime import Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import address_of, atomic_add, copy, span_at
+from fasttree.kernels.runtime.intrinsics import address_of, copy
 from fasttree.kernels.runtime.threads import helpers
-from fasttree.kernels.search.refine import descend, open_tiers, reserve_gathered, scan_tier
+from fasttree.kernels.search.live import gather_live, open_bins
+from fasttree.kernels.search.refine import descend, scan_tier
 from fasttree.kernels.search.scan import contends, keep_best_found, reset
+from fasttree.kernels.search.sharpen import sharpen
 from fasttree.kernels.search.small import search_small
-from fasttree.kernels.state import CHUNK, SMALL, Split, Tier, Worker, join, share
+from fasttree.kernels.state import SMALL, Worker, join, share
 
-COLLECT_BLOCK = 4 * CHUNK
 # Live bins are gathered in batches, of an eighth of the node or this many rows, to bound memory.
 BATCH_ROWS = 1 << 18
 
 
 @kernel
-def open_bins(work: Worker, feature: int) -> Tier:
-    """Make a feature's bins the outermost tier."""
-    bins, cells, width = work.job.bins, cells_of(work, feature), work.focus.width
-    n = bins.n_bins[feature]
-    tier = open_tiers(work, feature, span_at(cells, (cells + n * width).address, width))
-    tier.n, tier.table = n, cells
-    tier.low, tier.high = bins.low + feature * bins.pitch, bins.high + feature * bins.pitch
-    return tier
-
-
-@kernel
 def _survey(lead: Worker, member: int, index: int) -> None:
-    """Find one feature's best bin edge and its highest bound, or its best subset of levels."""
+    """Find one feature's best bin edge and its bins' bounds, or its best subset of levels."""
     work = join(lead, member)
-    job, feature, found = work.job, work.focus.items[index], work.focus.found[index]
+    job, focus = work.job, work.focus
+    feature, found = focus.items[index], focus.found[index]
     reset(found)
     if job.n_levels[feature]:
         job.search_levels(work, feature, found, False)
-    else:
-        bounded = job.rules.exact and job.bins.coarse[feature] != 0
-        found.bound = scan_tier(work, open_bins(work, feature), found, True, bounded)
-
-
-@kernel
-def _collect(lead: Worker, member: int, index: int) -> None:
-    """Append one block's rows in live bins to the lead's gathered rows."""
-    work = join(lead, member)
-    columns, live, codes, picks = work.job.columns, lead.live, work.codes, work.picks
-    stop = min((index + 1) * COLLECT_BLOCK, work.focus.n)
-    for first in range(index * COLLECT_BLOCK, stop, CHUNK):
-        n, count = min(CHUNK, stop - first), 0
-        read_codes(work, lead.feature, first, n)
-        for i in range(n):
-            picks[count] = i
-            count += live[codes[i]]
-        at = atomic_add(address_of(lead), count)
-        read_rows(work, first, picks, count)
-        columns.read(columns, lead.feature, 0, work.rows, count, lead.keys + at)
-        members, buckets = lead.members + at, lead.buckets + at
-        for i in range(count):
-            members[i], buckets[i] = first + picks[i], codes[picks[i]]
-
-
-@kernel
-def gather_live(work: Worker, n: int) -> None:
-    """Gather the n rows of the node in hand whose bins of `work.feature` are in `work.live`."""
-    reserve_gathered(work, n)
-    work.gathered = 0
-    share(work, _collect, (work.focus.n + COLLECT_BLOCK - 1) // COLLECT_BLOCK)
-
-
-@kernel
-def _refine(work: Worker, feature: int, found: Split) -> None:
-    """Find the best threshold inside a feature's bins."""
-    job, budget = work.job, max(BATCH_ROWS, work.focus.n >> 3)
+        return
     tier = open_bins(work, feature)
-    scan_tier(work, tier, found, True, True)
-    sizes, done = work.ranks, 0
-    for code in range(tier.n):
-        sizes[code] = work.scan.counts[code + 1] - work.scan.counts[code]
+    found.bound = scan_tier(work, tier, found, True, job.rules.exact and job.bins.coarse[feature] != 0)
+    if contends(work, found.bound):
+        copy(focus.bin_bounds + index * CODES, tier.bounds, tier.n)
+        sizes, counts = focus.bin_sizes + index * CODES, work.scan.counts
+        for code in range(tier.n):
+            sizes[code] = counts[code + 1] - counts[code]
+
+
+@kernel
+def _refine(work: Worker, index: int) -> None:
+    """Find the best threshold inside one item's bins."""
+    job, focus, budget = work.job, work.focus, max(BATCH_ROWS, work.focus.n >> 3)
+    tier, sizes, done = open_bins(work, focus.items[index]), focus.bin_sizes + index * CODES, 0
+    tier.bounds = room(job.arena, tier.bounds, tier.n)
+    copy(tier.bounds, focus.bin_bounds + index * CODES, tier.n)
     while done < tier.n:
         live = work.live = room(job.arena, work.live, tier.n + 1)
         n = 0
@@ -88,16 +54,29 @@ def _refine(work: Worker, feature: int, found: Split) -> None:
             done += 1
         if n:
             gather_live(work, n)
-            open_bins(work, feature)
-            descend(work, found, n)
+            open_bins(work, focus.items[index])
+            descend(work, focus.found[index], n)
 
 
 @kernel
 def _refine_task(lead: Worker, member: int, index: int) -> None:
     work = join(lead, member)
-    found = work.focus.found[index]
-    if contends(work, found.bound):
-        _refine(work, work.focus.items[index], found)
+    if contends(work, work.focus.found[index].bound):
+        _refine(work, index)
+
+
+@kernel
+def refine_survivors(work: Worker, n: int) -> None:
+    """Search inside the bins of those of n surveyed features whose bounds reach the best gain."""
+    survivors = 0
+    sharpen(work, n)
+    for j in range(n):
+        survivors += contends(work, work.focus.found[j].bound)
+    if survivors >= 2 * helpers(work.job.team):
+        share(work, _refine_task, n)
+    elif survivors:  # too few to keep the team busy, so it shares each one's rows
+        for j in range(n):
+            _refine_task(work, work.member, j)
 
 
 @inline
@@ -105,15 +84,12 @@ def _search_page(work: Worker, features: Span[int], n: int) -> None:
     job, focus = work.job, work.focus
     focus.items, focus.found = room(job.arena, focus.items, n), room(job.arena, focus.found, n)
     copy(focus.items, features, n)
+    if job.rules.exact:
+        focus.bin_bounds = room(job.arena, focus.bin_bounds, n * CODES)
+        focus.bin_sizes = room(job.arena, focus.bin_sizes, n * CODES)
     share(work, _survey, n)
-    survivors = 0
-    for j in range(n):
-        survivors += contends(work, focus.found[j].bound)
-    if survivors >= 2 * helpers(job.team):
-        share(work, _refine_task, n)
-    elif survivors:  # too few to keep the team busy, so it shares each one's rows
-        for j in range(n):
-            _refine_task(work, work.member, j)
+    if address_of(job.refine):
+        job.refine(work, n)
     keep_best_found(work, n)
 
 

@@ -39,9 +39,10 @@ def _keep_bounds(work: Worker, tier: Tier, first: bool) -> float:
     counts, bounds, kept, low, high = scan.counts, scan.bounds, tier.bounds, tier.low, tier.high
     note_bounds(work, tier.n)
     fewest, most, top = job.rules.min_leaf, scan.node.count - job.rules.min_leaf, -1
+    blurred = int(tier.blurred)
     for i in range(tier.n):
-        inside = (low[i] < high[i]) & (counts[i + 1] - counts[i] > 1)
-        inside &= (counts[i + 1] > fewest) & (counts[i] < most)
+        inside = (low[i] < high[i]) & (counts[i + 1] - counts[i] + blurred > 1)
+        inside &= (counts[i + 1] + blurred > fewest) & (counts[i] < most)
         bound = greater(bounds[i] if inside else NO_GAIN, NO_GAIN if first else kept[i])
         kept[i] = bound
         top = max(top, float_bits(bound))
@@ -74,7 +75,9 @@ def scan_tier(work: Worker, tier: Tier, best: Split, outermost: bool, bounded: b
             job.constrain(work, work.feature, 0, n + 1)
         counts = scan.counts
         top = best_allowed(work, n + 1, counts[0] + 1, counts[n] - 1 + outermost)
-        if contends(work, top):
+        if tier.blurred:
+            work.focus.top = max(work.focus.top, top)
+        elif contends(work, top):
             after = at = first_tie(scan, top)
             while after < n and counts[after + 1] == counts[at]:
                 after += 1
@@ -93,7 +96,7 @@ def open_tiers(work: Worker, feature: int, missing: Span[int]) -> Tier:
     tier = work.tiers[0]
     tier.base = room(work.job.arena, tier.base, work.focus.width)
     clear(tier.base, work.focus.width)
-    tier.next = 0
+    tier.next, tier.blurred = 0, False
     return tier
 
 

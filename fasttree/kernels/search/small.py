@@ -129,11 +129,11 @@ def inherit_rankings(work: Worker, left: Pending, right: Pending) -> None:
     """Partition the rankings of the node in hand by `work.sides`, as its entries just were."""
     parent, n, count, moved = work.focus.pending, work.focus.n, work.job.features.size, work.picks
     n_left = left.node.stop - left.node.start
-    to_left, to_right = 0, n - n_left - 1
+    to_left = to_right = 0
     for i in range(n):
         side = work.sides[i]
         moved[i] = (to_right if side else to_left) << 1 | side
-        to_left, to_right = to_left + 1 - side, to_right - side
+        to_left, to_right = to_left + 1 - side, to_right + side
     left.ranked, left.ranked_spare = parent.ranked_spare, parent.ranked
     right.ranked = parent.ranked_spare + n_left * count
     right.ranked_spare = parent.ranked + n_left * count
