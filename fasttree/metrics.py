@@ -8,7 +8,7 @@ import html
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -124,7 +124,8 @@ def accuracy(
     return float(np.average(right, weights=_relative_weight(labels)))
 
 
-def _report_on(confusion: pd.DataFrame) -> ClassificationReport:
+def report_on(confusion: pd.DataFrame) -> ClassificationReport:
+    """Return the report on a table of true classes by predicted ones."""
     cells, index = confusion.to_numpy(), confusion.index.rename("class")
     hits, actual, predicted = cells.diagonal(), cells.sum(axis=1), cells.sum(axis=0)
     wholes = {"precision": predicted, "recall": actual, "f1": (actual + predicted) / 2}
@@ -156,17 +157,36 @@ def classification_reports(
         confusion = pd.DataFrame(
             cells.reshape(size, size), index.rename("true"), index.rename("predicted")
         )
-        reports.append(_report_on(confusion))
+        reports.append(report_on(confusion))
     return reports
 
 
-def regression_report(
-    y: Any, predicted: NDArray[np.float64], sample_weight: Any = None
-) -> RegressionReport:
-    """Return R², RMSE and MAE.
+class Errors(NamedTuple):
+    """Means over some rows, by output: of the target, of its squared deviation, and of errors."""
 
-    As in scikit-learn, R² is NaN for one row, and for a constant target 1 if it is met, or else 0.
-    """
+    n_rows: int
+    mean: NDArray[np.float64]
+    variance: NDArray[np.float64]
+    squared: NDArray[np.float64]
+    absolute: NDArray[np.float64]
+
+    def report(self) -> RegressionReport:
+        """Return R², RMSE and MAE.
+
+        As in scikit-learn, R² is NaN for one row, and for a constant target 1 if it is met, or
+        else 0.
+        """
+        squared, variance = self.squared, self.variance
+        unexplained = np.divide(squared, variance, out=np.sign(squared), where=variance > 0)
+        return RegressionReport(
+            r2=float(1 - unexplained.mean()) if self.n_rows > 1 else math.nan,
+            rmse=float(np.sqrt(squared).mean()),
+            mae=float(self.absolute.mean()),
+        )
+
+
+def regression_errors(y: Any, predicted: NDArray[np.float64], sample_weight: Any = None) -> Errors:
+    """Measure how far predictions are from a target."""
     target, predicted = Values(y, sample_weight), predicted.reshape(len(predicted), -1)
     check_outputs(target, *predicted.shape)
     weights = _relative_weight(target)
@@ -175,10 +195,13 @@ def regression_report(
         return np.average(values, axis=0, weights=weights)
 
     gaps, shifted = np.abs(target.values - predicted), target.values - target.values[0]
-    squared, variance = mean(gaps * gaps), mean(np.square(shifted - mean(shifted)))
-    unexplained = np.divide(squared, variance, out=np.sign(squared), where=variance > 0)
-    return RegressionReport(
-        r2=float(1 - unexplained.mean()) if target.n_rows > 1 else math.nan,
-        rmse=float(np.sqrt(squared).mean()),
-        mae=float(mean(gaps).mean()),
-    )
+    shift = mean(shifted)
+    variance = mean(np.square(shifted - shift))
+    return Errors(target.n_rows, target.values[0] + shift, variance, mean(gaps * gaps), mean(gaps))
+
+
+def regression_report(
+    y: Any, predicted: NDArray[np.float64], sample_weight: Any = None
+) -> RegressionReport:
+    """Return R², RMSE and MAE."""
+    return regression_errors(y, predicted, sample_weight).report()

@@ -150,6 +150,12 @@ class Tree:
         """The most classes of any output; 1 for regression."""
         return int(self.value.shape[2])
 
+    @property
+    def split_kind(self) -> NDArray[np.int8]:
+        """-1 for a leaf, 0 for a threshold and 1 for a subset of levels."""
+        by_level = np.diff(self.level_offsets) > 0
+        return np.where(self.children_left < 0, -1, by_level).astype(np.int8)
+
     @cached_property
     def depths(self) -> NDArray[np.int64]:
         """Each node's depth, from 0 at the root. A joint is as deep as the split that it continues."""

@@ -17,6 +17,7 @@ from fasttree.kernels.growth.grow import grow_tree
 from fasttree.kernels.runtime.arena import arena_for
 from fasttree.kernels.runtime.threads import run_tasks, team_for
 from fasttree.kernels.state import Job
+from fasttree.pruning import cost_complexity
 from fasttree.tree import STRUCTURE, Tree
 
 MANY_LEVELS = 32
@@ -139,6 +140,9 @@ def grow(
     idle.append(space)  # not after an exception, which leaves it half used
 
     tree = filled_tree(data.schema, structure, reached, target, params, rows)
+    if params.ccp_alpha:
+        tree, renumbered = cost_complexity(tree, params.ccp_alpha)
+        reached = np.append(renumbered, -1).astype(np.int32).take(reached)
     if rows is not None and leaves:
         reached = tree.apply(data, params.n_jobs).astype(np.int32)
     return tree, reached

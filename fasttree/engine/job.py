@@ -100,6 +100,7 @@ class Workspace:
         measured = row.measure and (rules.min_decrease or rules.max_leaves)
         job.measure = scorer_of(row.measure, False, branching) if measured else None
         job.bins = bins
+        job.root.lower, job.root.upper = -np.inf, np.inf
         units = job.root.units
         units.n_slots = units.first_slots = target.n_outputs
         job.compact = job.constrain = job.search_levels = None

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from fasttree.additive import Additive, Link, apply_link
 from fasttree.data.checks import (
@@ -79,8 +79,7 @@ class Booster(Ensemble):
             self._tree_params(),
             self._target(y, sample_weight),
         )
-        if np.ndim(y) > 1:
-            column_or_1d(np.empty((1, target.n_outputs)), warn=True)
+        self._refuse_outputs(y, target)
         data = self._dataset(X, params)
         check_length("y", target.n_rows, data.n_rows)
         params.directions(data.schema, target)

@@ -127,12 +127,12 @@ def _tally(work: Worker, group: int, n_features: int, start: int, n: int) -> Non
     rows, codes = (1 << bits) - 1, group_codes(job.bins, group)
     for i in range(n):
         prefetch(codes.address + (entries[i + AHEAD] & rows) * row_bytes)
-        own = codes + (entries[i] & rows) * row_bytes
-        counts = tallies + (entries[i] >> bits) * SLOT_TALLIES
-        for j in range(BAND):
-            if j % 4 == 0 and j >= n_features:
-                break
-            counts[j * CODES + own[j]] += 1
+        own = apart(codes + (entries[i] & rows) * row_bytes)
+        counts = apart(tallies + (entries[i] >> bits) * SLOT_TALLIES)
+        for quad in range(0, BAND, 4):  # constant limits, so that both loops unroll
+            if quad < n_features:
+                for j in range(4):
+                    counts[(quad + j) * CODES + own[quad + j]] += 1
 
 
 @kernel

@@ -121,6 +121,16 @@ def _make_child(work: Worker, child: Pending, side: int, start: int, stop: int) 
 
 
 @kernel
+def make_children(work: Worker, n_left: int) -> None:
+    """Give the node in hand its children, and describe them in `work.left` and `work.right`."""
+    node = work.focus.pending.node
+    node.children = _new_nodes(work, 2)
+    work.n_levels += node.levels.size
+    _make_child(work, work.left, 0, 0, n_left)
+    _make_child(work, work.right, 1, n_left, work.focus.n)
+
+
+@kernel
 def _hand_down_histogram(work: Worker, smaller: Pending, larger: Pending) -> None:
     """Build the smaller child's histogram, and leave the rest of the parent's to the larger."""
     job, focus, parent = work.job, work.focus, work.focus.pending
@@ -144,11 +154,8 @@ def _divide(work: Worker) -> None:
     n_left = partition(work)
     if n_left == 0 or n_left == n:  # only if the user has changed X since it was binned
         return
-    parent.node.children = _new_nodes(work, 2)
-    work.n_levels += parent.node.levels.size
+    make_children(work, n_left)
     left, right = work.left, work.right
-    _make_child(work, left, 0, 0, n_left)
-    _make_child(work, right, 1, n_left, n)
     smaller, larger = (left, right) if 2 * n_left <= n else (right, left)
     if parent.ranked >= 0 and (larger.searched or smaller.searched or may_split(job.rules, larger)):
         inherit_rankings(work, left, right)
@@ -220,8 +227,7 @@ def plant(job: Job) -> Worker:
         work.free_levels = span_at(work.free_levels, 0, 0)
     work, root = job.workers[0], job.root
     root.node = _new_nodes(work, 1)[0]
-    root.node.stop = job.n_entries
-    root.ranked, root.lower, root.upper = -1, -math.inf, math.inf
+    root.node.stop, root.ranked = job.n_entries, -1
     job.n_leaves, job.n_subtrees = 1, 0
     return work
 

@@ -167,19 +167,19 @@ def _prepare_sides(work: Worker) -> None:
             sides[code] = ASK
         else:
             sides[code] = goes_right(high[code], node.cut, not node.missing_left)
+            focus.extremes[0] = node.low if high[code] == node.low else focus.extremes[0]
+            focus.extremes[1] = node.high if low[code] == node.high else focus.extremes[1]
 
 
 @kernel
 def partition(work: Worker) -> int:
     """Move the entries, set the node's true `low` and `high`, and return how many went left."""
     focus, node = work.focus, work.focus.pending.node
+    focus.extremes[0], focus.extremes[1] = -math.inf, math.inf
     _prepare_sides(work)
     n_blocks = (focus.n + BLOCK - 1) // BLOCK
     focus.lefts = room(work.job.arena, focus.lefts, n_blocks)
-    focus.extremes[0], focus.extremes[1] = -math.inf, math.inf
     share(work, _partition_block, n_blocks)
     if work.job.rules.exact and node.cut < math.inf:
-        random = work.job.rules.random  # which asks about every row, infinities included
-        node.low = focus.extremes[0] if random or focus.extremes[0] > -math.inf else node.low
-        node.high = focus.extremes[1] if random or focus.extremes[1] < math.inf else node.high
+        node.low, node.high = focus.extremes[0], focus.extremes[1]
     return _join_blocks(work, n_blocks) if n_blocks > 1 else focus.lefts[0]

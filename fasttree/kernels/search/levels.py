@@ -33,7 +33,7 @@ LEVELS_BLOCK = 4096
 
 
 @kernel
-def _sum_levels(work: Worker, feature: int) -> int:
+def sum_levels(work: Worker, feature: int) -> int:
     """Sum the node's rows into `work.level_table`, name its cells, and return how many it has."""
     job, n, missing = work.job, work.focus.n, work.job.n_levels[feature]
     slots = work.slot_of_level = room(job.arena, work.slot_of_level, missing + 1)
@@ -103,7 +103,7 @@ def search_levels(work: Worker, feature: int, best: Split, record: bool) -> None
         for level in range(n):
             work.names[level] = level
     else:
-        n = _sum_levels(work, feature)
+        n = sum_levels(work, feature)
         table = work.level_table
     split_table(work, feature, table, n, best, record)
 
