@@ -67,7 +67,15 @@ def _deposit(
 
 @inline
 def _fill_rows(
-    read: Any, work: Worker, group: int, mask: int, start: int, n: int, table: Span[int], width: int, outputs: int
+    read: Any,
+    work: Worker,
+    group: int,
+    mask: int,
+    start: int,
+    n: int,
+    table: Span[int],
+    width: int,
+    outputs: int,
 ) -> None:
     """Add n entries to the histograms of those features of a group that a mask selects."""
     job = work.job
@@ -116,7 +124,9 @@ def _fill(read: Any, work: Worker, item: int, start: int, n: int, table: Span[in
             if mask == ALL_FEATURES and common:  # as constants, these leave only the additions
                 _fill_rows(read, work, group, ALL_FEATURES, first, size, table, 2, 1)
             elif mask:
-                _fill_rows(read, work, group, mask, first, size, table, width, work.job.target.n_outputs)
+                _fill_rows(
+                    read, work, group, mask, first, size, table, width, work.job.target.n_outputs
+                )
 
 
 @kernel

@@ -1,14 +1,15 @@
 """Read the rows, bin codes and values of a stretch of the node in hand."""
 
-from fasttree.kernels.binning import GROUP, feature_codes, group_codes
+from fasttree.kernels.binning import feature_codes
 from fasttree.kernels.edges import MAX_BINS
 from fasttree.kernels.layouts import AHEAD
 from fasttree.kernels.runtime import I32, Span, inline, kernel
-from fasttree.kernels.runtime.arena import LINE, room
+from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import address_of, prefetch
 from fasttree.kernels.state import CHUNK, Job, Worker
 
-DENSE = 16  # a node with this share of the rows reads codes faster without prefetching them
+# Prefetching codes does not pay for a node with one row in DENSE, or in a small data set.
+DENSE, CACHED_ROWS = 16, 1 << 16
 
 
 @kernel
@@ -27,16 +28,14 @@ def read_codes(work: Worker, feature: int, first: int, n: int) -> None:
     job, out = work.job, work.codes
     stride, mask = job.stride, (1 << job.row_bits) - 1
     entries = job.entries + (work.focus.start + first) * stride
-    codes, step = feature_codes(job.bins, feature), 1
-    if work.focus.n * LINE < job.bins.n_rows:  # a line a row either way, and a band's lines serve all
-        codes, step = group_codes(job.bins, feature // GROUP) + feature % GROUP, job.bins.row_bytes
-    elif work.focus.n * DENSE >= job.bins.n_rows:
+    codes = feature_codes(job.bins, feature)
+    if work.focus.n * DENSE >= job.bins.n_rows or job.bins.n_rows <= CACHED_ROWS:
         for i in range(n):
             out[i] = codes[entries[i * stride] & mask]
         return
     for i in range(n):
-        prefetch(codes.address + (entries[(i + 2 * AHEAD) * stride] & mask) * step)
-        out[i] = codes[(entries[i * stride] & mask) * step]
+        prefetch(codes.address + (entries[(i + 2 * AHEAD) * stride] & mask))
+        out[i] = codes[entries[i * stride] & mask]
 
 
 @inline

@@ -80,7 +80,9 @@ def _find_sides(work: Worker, first: int, n: int) -> None:
 
 
 @inline
-def _move(source: Span[int], sides: Span[U8], n: int, left: Span[int], right: Span[int], stride: int) -> int:
+def _move(
+    source: Span[int], sides: Span[U8], n: int, left: Span[int], right: Span[int], stride: int
+) -> int:
     """Deal n entries to two spans, and return how many went right."""
     n_right = 0
     for i in range(n):

@@ -28,7 +28,9 @@ def _survey(lead: Worker, member: int, index: int) -> None:
         job.search_levels(work, feature, found, False)
         return
     tier = open_bins(work, feature)
-    found.bound = scan_tier(work, tier, found, True, job.rules.exact and job.bins.coarse[feature] != 0)
+    found.bound = scan_tier(
+        work, tier, found, True, job.rules.exact and job.bins.coarse[feature] != 0
+    )
     if contends(work, found.bound):
         copy(focus.bin_bounds + index * CODES, tier.bounds, tier.n)
         sizes, counts = focus.bin_sizes + index * CODES, work.scan.counts

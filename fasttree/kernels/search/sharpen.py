@@ -17,7 +17,10 @@ from fasttree.kernels.state import CHUNK, NO_GAIN, Worker, join, share
 FEWEST_ROWS, LEAST_SHARE = 512, 1 / 32  # in live bins; fewer are cheaper to gather at once
 FEWEST_PARTS, MOST_PARTS, PART_ROWS = 4, 64, 8
 FEATURE_PARTS, NODE_ROWS_PER_PART = 2048, 1024  # a feature's budget of parts is the larger
-BATCH_LANES, BATCH = 1 << 16, 32  # one pass fills cells that fit in the second cache, or so many features
+BATCH_LANES, BATCH = (
+    1 << 16,
+    32,
+)  # one pass fills cells that fit in the second cache, or so many features
 MOST_LANES = 1 << 22
 
 
