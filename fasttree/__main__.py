@@ -28,7 +28,7 @@ def read(path: Path | None, target: str | None) -> tuple[pd.DataFrame, pd.Series
         frame = pd.read_parquet(path)
     else:
         frame = pd.read_csv(path, low_memory=False)  # or a column's type could differ by chunk
-    if target not in frame:
+    if target is None or target not in frame:
         raise ValueError(f"name a target column of {path}, one of {frame.columns.tolist()}")
     if gaps := frame[target].isna().sum():
         print(f"Leaving out {gaps:,} rows that have no {target}.")

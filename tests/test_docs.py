@@ -74,7 +74,7 @@ def test_the_api_page_names_everything_public():
     text = prose(ROOT / "docs" / "api.md") + prose(ROOT / "docs" / "engine.md")
     names = {*ft.__all__, *engine.__all__}
     for name in ft.__all__:
-        if name.endswith(("Classifier", "Regressor")) and name != "CHAIDClassifier":
+        if name.endswith(("Classifier", "Regressor")):
             model = getattr(ft, name)()
             names |= {*model.get_params(), *(own for own in dir(model) if not PROTOCOL.match(own))}
     assert names - set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", text)))) == set()
