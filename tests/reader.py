@@ -167,7 +167,8 @@ def with_surprises(X):
 @cache
 def fitted(name, multiway=False):
     """Return a model of a real data set or of the mixed table, its rows, and rows held out."""
-    X, y = mixed_table(1200) if name == "mixed" else real_data(name, 1200)
+    rows = 300 if multiway else 1200  # a column of many levels gives nearly each row a branch
+    X, y = mixed_table(1200) if name == "mixed" else real_data(name, rows)
     X, half = X.rename(columns=lambda column: column.replace(" ", "_")), len(X) // 2
     estimator = ft.DecisionTreeRegressor if y.dtype.kind == "f" else ft.DecisionTreeClassifier
     model = estimator(max_depth=2 if multiway else 6, multiway=multiway).fit(X[:half], y[:half])
