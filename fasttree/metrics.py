@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fasttree.data.targets import Labels, Target, Values, check_length, locate_labels
+from fasttree.data.targets import Labels, Target, Values, check_length, finite_floats, locate_labels
 
 SHOWN_CLASSES = 40  # a report prints the first and last of more
 
@@ -204,4 +204,7 @@ def regression_report(
     y: Any, predicted: NDArray[np.float64], sample_weight: Any = None
 ) -> RegressionReport:
     """Return R², RMSE and MAE."""
-    return regression_errors(y, predicted, sample_weight).report()
+    values, least, most = finite_floats(y, "y")
+    unit = math.ldexp(1.0, math.frexp(max(-least, most))[1] - 1)  # squares fit a float in it
+    report = regression_errors(values / unit, predicted / unit, sample_weight).report()
+    return RegressionReport(report.r2, report.rmse * unit, report.mae * unit)

@@ -2,8 +2,10 @@
 
 import datetime
 import decimal
+import functools
+import itertools
 import numbers
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -11,26 +13,29 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.types import infer_dtype
 
+from fasttree.data.distinct import Codes, arrow_of, distinct, is_ordered, used
 from fasttree.data.limits import MAX_LEVELS, check_limit
 
 type Kind = Literal[
     "number", "boolean", "date", "datetime", "duration", "category", "ordinal", "empty"
 ]
 
-NUMBERS = numbers.Real | decimal.Decimal | np.bool_
-# What pandas calls a column of objects, and the kind that we read it as.
-INFERRED: frozendict[str, Kind] = frozendict(
-    dict.fromkeys(("floating", "integer", "mixed-integer-float", "integer-na", "decimal"), "number")
-    | dict.fromkeys(("datetime", "datetime64"), "datetime")
-    | dict.fromkeys(("timedelta", "timedelta64"), "duration")
-    | {"boolean": "boolean", "date": "date", "empty": "empty"}
-)  # type: ignore[assignment]
+# The first match counts: a NumPy duration is also an integer, and a datetime also a date.
+BY_TYPE: tuple[tuple[Any, Kind], ...] = (
+    (type(None), "empty"),
+    (bool | np.bool_, "boolean"),
+    (datetime.timedelta | np.timedelta64, "duration"),
+    (datetime.datetime | np.datetime64, "datetime"),
+    (datetime.date, "date"),
+    (numbers.Real | decimal.Decimal, "number"),
+)
 BY_DTYPE: frozendict[str, Kind] = frozendict(
     f="number", i="number", u="number", b="boolean", M="datetime", m="duration"
 )
-FAMILIES = frozendict(boolean="number", date="datetime", category="text", ordinal="text")
+# Kinds of one family stand for one another at prediction.
+FAMILIES: frozendict[str, Kind] = frozendict(boolean="number", date="datetime")
+MICROSECONDS = frozendict(s=1e6, ms=1e3, us=1.0)
 
 
 @dataclass(frozen=True)
@@ -42,192 +47,231 @@ class Field:
     zone: str | None = None  # of a datetime that has one
     single: bool = False  # the numbers were float32, which SQL must mind
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Field, (self.kind, self.levels, self.zone, self.single)
+
     @cached_property
     def index(self) -> pd.Index[Any]:
-        """The levels, for looking values up."""
+        """The levels, as pandas holds them."""
         return pd.Index(self.levels, dtype=object, tupleize_cols=False)
 
     @cached_property
-    def level_family(self) -> str:
-        """Whether the levels are text, numbers or times."""
-        return _family(_kind_of_objects(self.index.to_numpy()))
+    def families(self) -> set[Kind]:
+        """The families of the values that the column held."""
+        kinds = _kinds(self.levels) if self.levels else {self.kind}
+        return {FAMILIES.get(kind, kind) for kind in kinds}
+
+    @cached_property
+    def places(self) -> dict[Any, int]:
+        """Each level's place. A date and its midnight are one level."""
+        places = dict(zip(self.levels, itertools.count(), strict=False))
+        for place, level in enumerate(self.levels if "datetime" in self.families else ()):
+            if isinstance(level, datetime.date | np.datetime64):
+                places.setdefault(time := pd.Timestamp(level), place)
+                if time.tz is None and time == time.normalize():
+                    places.setdefault(time.date(), place)
+        return places
 
 
-def _family(kind: Kind) -> str:
-    return FAMILIES.get(kind, kind)
+@functools.cache
+def _kind_of_type(kind: type) -> Kind:
+    if not issubclass(kind, Hashable):
+        raise TypeError(f"a cell holds a {kind.__name__}, which is not a value")
+    return next((name for types, name in BY_TYPE if issubclass(kind, types)), "category")
 
 
-def _is_categorical(values: Any) -> bool:
-    return isinstance(values, pd.Categorical) or hasattr(
-        getattr(values.dtype, "pyarrow_dtype", None), "index_type"
-    )
+def _kinds(present: Iterable[Any]) -> set[Kind]:
+    return {_kind_of_type(kind) for kind in set(map(type, present))}
 
 
-def _kind_of_objects(values: NDArray[Any]) -> Kind:
-    inferred = infer_dtype(values, skipna=True)
-    if (inferred.startswith("mixed") and inferred not in INFERRED) or inferred.startswith(
-        "unknown"
-    ):
-        present = values[pd.notna(values)]
-        if all(isinstance(value, NUMBERS) for value in present):
-            return "number" if len(present) else "empty"
-        inferred = infer_dtype(present)
-    if inferred == "date" and any(isinstance(value, datetime.datetime) for value in values):
-        return "datetime"
-    if inferred == "floating" and pd.isna(values).all():
-        return "empty"
-    return INFERRED.get(inferred, "category")
+def _present(objects: NDArray[Any]) -> NDArray[Any]:
+    return objects[~pd.isna(objects)]
 
 
-def _kind_of(values: Any, name: Hashable) -> Kind:
+def _kind_of_objects(objects: NDArray[Any]) -> Kind:
+    kinds = _kinds(_present(objects)) or {"empty"}
+    if len(kinds) > 1:
+        kinds = {FAMILIES.get(kind, kind) for kind in kinds}
+    return kinds.pop() if len(kinds) == 1 else "category"
+
+
+def _kind_of(values: Any) -> Kind:
     dtype = values.dtype
-    if dtype.kind == "c" or (dtype == object and infer_dtype(values) == "complex"):
-        raise ValueError(f"Complex data not supported, in column {name!r}")
-    if _is_categorical(values):
+    if is_ordered(values) is not None:
         return "category"
+    if isinstance(values, np.ndarray) and dtype.kind == "O":
+        if len(values) and isinstance(values[0], str):
+            return "category"
+        return _kind_of_objects(values)
     if isinstance(dtype, pd.ArrowDtype):
-        if dtype.type in (list, dict):
-            raise TypeError(f"column {name!r} holds {dtype.type.__name__}s, which are not values")
-        by_type: dict[Any, Kind] = {datetime.date: "date", decimal.Decimal: "number"}
-        if kind := (by_type | {type(dtype.pyarrow_dtype): "empty"}).get(dtype.type):
-            return kind
-    if dtype == object:
-        return _kind_of_objects(np.asarray(values))
-    if dtype == np.dtype("M8[D]"):
+        return "empty" if dtype.pyarrow_dtype == "null" else _kind_of_type(dtype.type)
+    if dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    if dtype.kind == "M" and dtype == np.dtype("M8[D]"):
         return "date"
     return BY_DTYPE.get(dtype.kind, "category")
 
 
-def _factorize(values: Any, name: Hashable) -> tuple[NDArray[Any], NDArray[Any], bool]:
-    """Return each value's code (-1 for missing), the values behind the codes, and their orderedness."""
-    if not isinstance(values, pd.Categorical) and _is_categorical(values):
-        values = values.__arrow_array__().to_pandas().array
-    if isinstance(values, pd.Categorical):
-        return values.codes, values.categories.to_numpy(object), bool(values.ordered)
-    try:
-        codes, found = pd.factorize(values)
-    except TypeError as error:
-        raise TypeError(f"column {name!r} holds a cell that is no value ({error})") from error
-    return codes, pd.Index(found, tupleize_cols=False).to_numpy(object), False
+def _coded(values: Any) -> tuple[Codes, NDArray[Any]]:
+    """Return `distinct`, with the values as Python's objects."""
+    codes, found = distinct(values)
+    if isinstance(found, np.ndarray) and found.dtype.kind == "f":
+        found = found.astype(np.float64)
+    if isinstance(found, np.ndarray) and found.dtype.kind in "mM":
+        found = pd.Index(found)
+    return codes, np.asarray(found, object) if isinstance(found, np.ndarray) else found.to_numpy(
+        object
+    )
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.number | np.bool_ | np.character) else value
+def _plain(levels: Iterable[Any]) -> list[Any]:
+    """Replace NumPy's scalars by Python's."""
+    levels = list(levels)
+    if all(kind.__module__ != "numpy" for kind in set(map(type, levels))):
+        return levels
+    plain = np.number | np.bool_ | np.character
+    return [
+        level.item() if isinstance(level, plain) and level.dtype.kind != "m" else level
+        for level in levels
+    ]
 
 
-def sort_levels(levels: Any) -> tuple[Any, ...]:
+def sort_levels(levels: Iterable[Any]) -> tuple[Any, ...]:
     """Order levels by value, so that nothing depends on the order in which they came."""
-    plain = [_plain(level) for level in levels]
+    plain = _plain(levels)
     try:
         return tuple(sorted(plain))
     except TypeError:
         return tuple(sorted(plain, key=lambda level: (type(level).__name__, str(level))))
 
 
-def _look_up(field: Field, codes: NDArray[Any], found: NDArray[Any]) -> NDArray[np.float32]:
-    places = field.index.get_indexer(pd.Index(found, dtype=object, tupleize_cols=False))
-    if field.level_family in ("number", "datetime") and (places < 0).any():
-        # pandas tells True from 1, and a date from its midnight.
-        alike: Any = float if field.level_family == "number" else pd.Timestamp
-        known = {
-            alike(level): at
-            for at, level in enumerate(field.levels)
-            if alike(level) == level or alike is not float
-        }
-        for i in np.flatnonzero(places < 0):
-            places[i] = known.get(found[i] if alike is float else alike(found[i]), -1)
-    numbers = np.append(np.where(places < 0, np.nan, places), np.nan).astype(np.float32)
-    return numbers.take(codes)
+def _look_up(field: Field, codes: Codes, found: NDArray[Any]) -> NDArray[np.float32]:
+    cells = [*found.tolist(), None]  # for the code -1
+    places = map(field.places.get, cells, itertools.repeat(np.nan))
+    return np.fromiter(places, np.float32, len(cells)).take(codes)
 
 
-def _times(values: Any, kind: Kind, name: Hashable) -> tuple[NDArray[np.float64], str | None]:
+def _times(values: Any, kind: Kind) -> tuple[NDArray[np.float64], str | None]:
     """Return microseconds, with NaN for missing, and the time zone."""
-    if isinstance(values.dtype, pd.ArrowDtype):
-        values = values.__arrow_array__().to_pandas(date_as_object=False)
-    try:
-        if kind == "duration":
-            times: Any = pd.TimedeltaIndex(values)
-        elif values.dtype == object:
-            aware = {getattr(v, "tzinfo", None) is not None for v in values[pd.notna(values)]}
-            times = pd.to_datetime(values, utc=aware == {True})
-        else:
-            times = pd.DatetimeIndex(values)
-        micros = times.as_unit("us").asi8.astype(np.float64)
-    except ValueError as error:
-        raise ValueError(f"column {name!r} cannot be read as times: {error}") from error
-    if times.hasnans:
-        micros[times.isna()] = np.nan
+    times: Any = values
+    if (arrow := arrow_of(values)) is not None:
+        times = arrow.to_pandas(date_as_object=False).array
+    elif values.dtype.kind == "O" and kind != "duration":
+        aware = {getattr(time, "tzinfo", None) is not None for time in _present(values)}
+        if len(aware) > 1:
+            raise ValueError("only some of its times have a time zone")
+        times = pd.to_datetime(values, utc=aware == {True})
+    elif not hasattr(values, "asi8"):
+        times = (pd.TimedeltaIndex if kind == "duration" else pd.DatetimeIndex)(np.asarray(values))
+    ticks = times.asi8
+    micros = (
+        (ticks // 1000).astype(float) if times.unit == "ns" else ticks * MICROSECONDS[times.unit]
+    )
+    micros[ticks == pd.NaT.value] = np.nan
     zone = getattr(times, "tz", None)
-    return micros, zone and str(zone)
+    return micros, None if zone is None else str(zone)
 
 
-def _numbers(values: Any) -> NDArray[Any]:
+def as_numbers(values: Any) -> NDArray[Any]:
+    """Return a vector of numbers as NumPy holds them, with NaN for missing."""
+    if (arrow := arrow_of(values)) is not None and values.dtype.kind in "fiu":
+        return arrow.to_numpy()
     if not isinstance(values, np.ndarray):
-        return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
-    if values.dtype == object:
+        return values.to_numpy(dtype=np.float64, na_value=np.nan)
+    if values.dtype.kind == "O":
         return np.where(pd.isna(values), np.nan, values).astype(np.float64)
     return values
 
 
-def _decategorised(values: Any, name: Hashable) -> Any:
-    codes, found, _ = _factorize(values, name)
-    return np.append(found, None).take(codes)  # type: ignore[call-overload]
+def _as_quantities(values: Any, kind: Kind) -> tuple[Field, NDArray[Any]]:
+    """Describe and encode a column of any kind but categories."""
+    if kind == "empty":
+        return Field(kind), np.full(len(values), np.nan, np.float32)
+    if kind in ("date", "datetime", "duration"):
+        micros, zone = _times(values, kind)
+        return Field(kind, zone=zone), micros
+    dtype = getattr(values.dtype, "numpy_dtype", values.dtype)
+    return Field(kind, single=is_single(dtype)), as_numbers(values)
+
+
+def is_single(dtype: Any) -> bool:
+    """Tell whether a dtype's numbers are float32, or narrower."""
+    return bool(dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8)
+
+
+def _spread(of_found: NDArray[Any], codes: Codes) -> NDArray[Any]:
+    return np.append(of_found, np.nan).take(codes)
+
+
+def _learn(values: Any, categorical: bool | None) -> tuple[Field, NDArray[Any]]:
+    kind, ordered = _kind_of(values), is_ordered(values)
+    if not categorical and kind != "category":
+        return _as_quantities(values, kind)
+    codes, found = _coded(values)
+    if categorical is False and not ordered:
+        if (kind := _kind_of_objects(found)) == "category":
+            raise ValueError("it is not numeric: name it in categorical_features")
+        field, numbers = _as_quantities(found, kind)
+        return field, _spread(numbers, codes)
+    levels = dict.fromkeys(_present(found[used(codes, len(found))] if ordered is False else found))
+    check_limit("levels", len(levels), MAX_LEVELS)
+    if not _kinds(levels):
+        return _as_quantities(values, "empty")
+    field = (
+        Field("ordinal", tuple(_plain(levels)))
+        if ordered
+        else Field("category", sort_levels(levels))
+    )
+    return field, _look_up(field, codes, found)
+
+
+def _check_zones(given: bool, wanted: bool) -> None:
+    if given != wanted:
+        had = "a" if wanted else "no"
+        raise ValueError(f"it had {had} time zone in training, so these times are ambiguous")
+
+
+def _encode(field: Field, values: Any) -> NDArray[Any]:
+    kind, codes, wanted = _kind_of(values), None, field.families
+    if field.levels or kind == "category":
+        codes, values = _coded(values)
+        kind = _kind_of_objects(values)
+    given = FAMILIES.get(kind, kind)
+    if given not in wanted and len(wanted) == 1:
+        held = ~pd.isna(values) if codes is None else ~pd.isna(values) & used(codes, len(values))
+        if held.any() and field.kind != "empty":
+            names = ("text" if name == "category" else name for name in (given, *wanted))
+            raise ValueError("it holds {} values, but held {} values in training".format(*names))
+        return np.full(len(values if codes is None else codes), np.nan, np.float32)
+    if field.levels and codes is not None:
+        if wanted == {given} == {"datetime"}:
+            first = _present(values)[0], field.levels[0]
+            _check_zones(*(getattr(time, "tzinfo", None) is not None for time in first))
+        return _look_up(field, codes, values)
+    read, numbers = _as_quantities(values, kind)
+    if read.zone != field.zone and not np.isnan(numbers).all():
+        _check_zones(read.zone is not None, field.zone is not None)
+    return numbers if codes is None else _spread(numbers, codes)
+
+
+def _in_column(error: Exception, name: Hashable) -> Exception:
+    kind = TypeError if isinstance(error, TypeError) else ValueError
+    return kind(f"column {name!r} cannot be read: {error}")
 
 
 def learn(values: Any, name: Hashable, categorical: bool | None) -> tuple[Field, NDArray[Any]]:
     """Describe a training column and encode it. `categorical` None leaves that to its type."""
-    kind = _kind_of(values, name)
-    if categorical or kind == "category":
-        codes, found, ordered = _factorize(values, name)
-        if categorical is False and not ordered:
-            if _kind_of_objects(found) == "category":
-                raise ValueError(f"column {name!r} is not numeric: name it in categorical_features")
-            return learn(_decategorised(values, name), name, False)
-        check_limit(f"levels in column {name!r}", len(found), MAX_LEVELS)
-        if ordered:
-            field = Field("ordinal", tuple(map(_plain, found)))
-        else:
-            seen = np.zeros(len(found) + 1, bool)
-            seen[codes if _is_categorical(values) else slice(None)] = True
-            field = Field("category", sort_levels(found[seen[:-1]]))
-        if not field.levels:
-            return Field("empty"), np.full(len(values), np.nan)
-        return field, _look_up(field, codes, found)
-    if kind in ("date", "datetime", "duration"):
-        micros, zone = _times(values, kind, name)
-        return Field(kind, zone=zone), micros
-    if kind == "empty":
-        return Field(kind), np.full(len(values), np.nan)
-    single = getattr(values.dtype, "numpy_dtype", values.dtype) in (np.float32, np.float16)
-    return Field(kind, single=single), _numbers(values)
+    try:
+        return _learn(values, categorical)
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise _in_column(error, name) from error
 
 
 def encode(field: Field, values: Any, name: Hashable) -> NDArray[Any]:
     """Encode a column like the training column that `field` describes."""
-    kind, wanted = _kind_of(values, name), _family(field.kind)
-    if "empty" in (kind, field.kind):
-        return np.full(len(values), np.nan)
-    if field.levels:
-        codes, found, _ = _factorize(values, name)
-        given, wanted = _family(_kind_of_objects(found)), field.level_family
-        mixed = (
-            wanted == "text"
-            and len({type(level) for level in field.levels[:: max(len(field.levels) - 1, 1)]}) > 1
-        )
-        if given in (wanted, "empty") or mixed or (codes < 0).all():
-            return _look_up(field, codes, found)
-    elif _is_categorical(values):
-        return encode(field, _decategorised(values, name), name)
-    elif (given := _family(kind)) == wanted == "number":
-        return _numbers(values)
-    elif given == wanted:
-        micros, zone = _times(values, kind, name)
-        if (zone is None) != (field.zone is None) and not np.isnan(micros).all():
-            had = "had a time zone" if field.zone else "had no time zone"
-            raise ValueError(f"column {name!r} {had} in training, so these times are ambiguous")
-        return micros
-    elif pd.isna(values).all():
-        return np.full(len(values), np.nan)
-    if kind == "category":
-        _factorize(values, name)  # a cell that is no value has an error of its own
-    raise ValueError(f"column {name!r} holds {given} values, but {wanted} values in training")
+    if field.kind == "number" and isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
+        return values
+    try:
+        return _encode(field, values)
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise _in_column(error, name) from error

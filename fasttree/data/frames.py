@@ -1,20 +1,23 @@
 """Take any table apart: into a numeric matrix, a sparse matrix, or named columns."""
 
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-lazy import narwhals as nw
 
+from fasttree.data.distinct import SHORT, Numberer
 from fasttree.data.limits import MAX_COLUMNS, MAX_ROWS, check_limit
+
+JOINED_ROWS = 1 << 16  # strings at a time, as Polars holds at most 4 GB in one
+FEW_CELLS = 1 << 16  # which are copied into a matrix sooner than their columns are taken apart
 
 
 class Frame(NamedTuple):
-    """Either `matrix` or `columns` is set. A column is a NumPy, pandas or Polars vector."""
+    """Either `matrix` or `columns` is set. A column is a vector of any library."""
 
-    names: list[Hashable] | None
+    names: Sequence[Hashable] | None
     shape: tuple[int, int]
     matrix: Any = None
     columns: list[Any] | None = None
@@ -37,42 +40,74 @@ def _library(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 
-def _from_polars(native: Any) -> Any:
-    """Convert a Polars column without Arrow, which Polars does not require."""
-    column = nw.from_native(native, series_only=True)
-    dtype = column.dtype
+def _polars_text(column: Any) -> pd.Categorical[Any]:
+    """Encode strings or categories without Arrow, which Polars does not require."""
+    numberer, found = Numberer(len(column)), []
+    for start in range(0, len(column), JOINED_ROWS):
+        piece = column.slice(start, JOINED_ROWS)
+        missing = piece.is_null().to_numpy() if piece.has_nulls() else None
+        if piece.dtype == sys.modules["polars"].String:
+            offsets = np.zeros(len(piece) + 1, np.int64)
+            np.cumsum(piece.str.len_bytes().fill_null(0).to_numpy(), out=offsets[1:])
+            firsts = numberer.add_text(piece.str.join().cast(bytes).item(), offsets, missing)
+        else:
+            firsts = numberer.add_items(piece.to_physical().fill_null(0).to_numpy(), missing)
+        found += piece.gather(firsts).to_list()
+    return pd.Categorical.from_codes(numberer.codes, pd.Index(found, dtype=object), validate=False)
+
+
+def _from_polars(column: Any) -> Any:
+    pl, dtype = sys.modules["polars"], column.dtype
     if dtype.is_nested():
-        return pd.array(column.to_list(), dtype=object).to_numpy()
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        if dtype != nw.Enum:
-            column = column.cast(nw.String)
-            column = column.cast(nw.Enum(column.unique().drop_nulls().to_list()))
-        codes = column.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
-        levels = list(column.dtype.categories)
-        return pd.Categorical.from_codes(codes, levels, ordered=dtype == nw.Enum)
-    if dtype == nw.Datetime and dtype.time_zone:  # type: ignore[attr-defined]
-        return pd.array(native.to_numpy()).tz_localize("UTC").tz_convert(dtype.time_zone)  # type: ignore[attr-defined]
-    return native.to_numpy()
+        return np.fromiter(column.to_list(), object, len(column))
+    if isinstance(dtype, pl.Enum):
+        codes = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        levels = pd.Index(dtype.categories.to_list(), dtype=object)
+        return pd.Categorical.from_codes(codes, levels, ordered=True)
+    if isinstance(dtype, pl.String | pl.Categorical) and len(column) > SHORT:
+        return _polars_text(column)
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(dtype.time_zone).array
+    if isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128):
+        column = column.cast(pl.Float64)
+    return column.to_numpy()
+
+
+def _unmasked(array: Any) -> Any:
+    """Return a masked array's data, with missing values in the masked cells."""
+    mask, kind = np.ma.getmaskarray(array), array.dtype.kind
+    if not mask.any():
+        return array.data
+    if kind in "fmM":
+        return array.filled(np.nan if kind == "f" else array.dtype.type("NaT", "s"))
+    return np.where(mask, None, array.data.astype(object))
 
 
 def as_array(column: Any) -> Any:
     """Return a vector of any library as a NumPy array or a pandas extension array."""
     if isinstance(column, pd.Series | pd.Index):
+        dtype = column.dtype
+        if isinstance(dtype, pd.SparseDtype):
+            return np.asarray(column)
         return (
-            column.to_numpy()
-            if isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+            column.values
+            if isinstance(dtype, np.dtype) and dtype.kind not in "mM"
             else column.array
         )
     if isinstance(column, np.ma.MaskedArray):
-        return pd.Series(column).to_numpy() if column.mask.any() else column.data
-    if _library(column) == "polars":
+        return _unmasked(column)
+    library = _library(column)
+    if library == "polars":
         return _from_polars(column)
-    if _library(column) == "pyarrow":
-        return pd.arrays.ArrowExtensionArray(column)
-    return column
+    if library != "pyarrow":
+        return column
+    unknown_to_pandas = column.type == "string_view"
+    return pd.arrays.ArrowExtensionArray(
+        column.cast("large_string") if unknown_to_pandas else column
+    )
 
 
-def _from_sparse(matrix: Any, names: list[Hashable] | None) -> Frame:
+def _from_sparse(matrix: Any, names: Sequence[Hashable] | None) -> Frame:
     if matrix.ndim != 2:
         raise ValueError("X must have two dimensions. Reshape your data to (rows, columns)")
     if matrix.dtype.kind == "c":
@@ -96,7 +131,10 @@ def _from_array(X: Any) -> Frame:
         if matrix.ndim != 2:
             raise ValueError("the rows of X differ in length") from error
     if matrix.dtype.names:
-        return _take_apart(pd.DataFrame(matrix))
+        columns = [matrix[name] for name in matrix.dtype.names]
+        if all(column.ndim == 1 for column in columns):
+            return Frame(list(matrix.dtype.names), (len(matrix), len(columns)), columns=columns)
+        raise ValueError("X must be a vector of records whose fields hold one value each")
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be a table with two dimensions, not {matrix.ndim}. Reshape your data with "
@@ -107,26 +145,39 @@ def _from_array(X: Any) -> Frame:
     return Frame(None, matrix.shape, columns=list(matrix.T))
 
 
-def _take_apart(X: Any) -> Frame:
+def _is_one_block(X: pd.DataFrame) -> bool:
+    """Tell whether pandas holds a frame as one matrix, and so hands that out without a copy."""
+    return bool(np.may_share_memory(X.iloc[:1].to_numpy(), X.iloc[:1, 0].to_numpy()))
+
+
+def _from_pandas(X: pd.DataFrame, as_numbers: bool) -> Frame:
+    names, dtypes, few = X.columns.tolist(), set(X.dtypes.to_numpy()), X.size <= FEW_CELLS
+    if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+        if len(dtypes) == 1 and np.dtype(bool) not in dtypes and (few or _is_one_block(X)):
+            return Frame(names, X.shape, X.to_numpy())
+        if few and as_numbers:
+            return Frame(names, X.shape, X.to_numpy(np.float64))
+    if dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value in (0,) for d in dtypes):
+        return _from_sparse(X.sparse.to_coo(), names)  # type: ignore[attr-defined]
+    return Frame(names, X.shape, columns=[column for _, column in X.items()])
+
+
+def _take_apart(X: Any, as_numbers: bool) -> Frame:
     if isinstance(X, pd.DataFrame):
-        columns = [column for _, column in X.items()]
-        if columns and all(
-            isinstance(c.dtype, pd.SparseDtype) and c.dtype.fill_value == 0 for c in columns
-        ):
-            return _from_sparse(X.sparse.to_coo(), list(X.columns))
-        return Frame(list(X.columns), X.shape, columns=columns)
+        return _from_pandas(X, as_numbers)
     if is_sparse(X):
         return _from_sparse(X, None)
     if isinstance(X, Mapping):
-        return _take_apart(pd.DataFrame(X))
-    if _library(X) == "dask":
+        return _from_pandas(pd.DataFrame(X), as_numbers)
+    library = _library(X)
+    if library == "dask":
         raise TypeError("X is a Dask collection: use fasttree.dask, or compute it first")
-    if _library(X) in ("polars", "pyarrow"):
-        batch = type(X).__name__ == "RecordBatch"
-        table = nw.from_native(sys.modules["pyarrow"].table(X) if batch else X, eager_only=True)
-        return Frame(
-            list(table.columns), table.shape, columns=[c.to_native() for c in table.iter_columns()]
-        )
+    if library == "polars" and hasattr(X, "collect"):
+        raise TypeError("X is a lazy frame: collect it first")
+    if library == "polars" and hasattr(X, "get_columns"):
+        return Frame(X.columns, X.shape, columns=X.get_columns())
+    if library == "pyarrow" and hasattr(X, "column_names"):
+        return Frame(X.column_names, X.shape, columns=X.columns)
     return _from_array(X)
 
 
@@ -137,8 +188,11 @@ def _check_shape(shape: tuple[int, int]) -> None:
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
 
 
-def take_apart(X: Any) -> Frame:
-    """Return the parts of an array, a list of rows, a sparse matrix or a data frame."""
-    frame = _take_apart(X)
+def take_apart(X: Any, as_numbers: bool = False) -> Frame:
+    """Return the parts of an array, a list of rows, a sparse matrix or a data frame.
+
+    With `as_numbers`, numbers and booleans need not keep their dtypes.
+    """
+    frame = _take_apart(X, as_numbers)
     _check_shape(frame.shape)
     return frame

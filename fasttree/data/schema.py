@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from fasttree.data import fields
 from fasttree.data.fields import Field
-from fasttree.data.frames import Frame, take_apart
+from fasttree.data.frames import Frame, is_sparse, take_apart
 from fasttree.data.table import Table
+
+NUMBER = Field()
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,10 @@ class Schema:
     n_features: int
     names: tuple[Hashable, ...] | None = None
     fields: Mapping[int, Field] = field(default_factory=dict)
-    default: Field = Field()
+    default: Field = NUMBER
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema, (self.n_features, self.names, self.fields, self.default)
 
     def __getitem__(self, feature: int) -> Field:
         return self.fields.get(feature, self.default)
@@ -72,12 +77,13 @@ class Schema:
 
     def encode(self, X: Any, owner: str = "the tree") -> Table:
         """Read a table like the training table: columns by name, and categories by value."""
-        frame = take_apart(X)
+        frame = take_apart(X, self.all_numbers)
         places = self._match(frame, owner)
         if frame.matrix is not None and self.all_numbers:
-            return Table(
-                frame.matrix if places is None else frame.matrix[:, places].sorted_indices()
-            )
+            if places is None:
+                return Table(frame.matrix)
+            if is_sparse(frame.matrix):
+                return Table(frame.matrix[:, places].sorted_indices())
         return Table(
             [
                 fields.encode(self[j], frame.column(place), self.names[j] if self.names else j)
@@ -133,7 +139,7 @@ def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
     width, names = frame.shape[1], None if frame.names is None else tuple(frame.names)
     chosen = categorical_places(Schema(width, names), categorical_features)
     if frame.matrix is not None and not chosen:
-        single = frame.matrix.dtype.kind == "f" and frame.matrix.dtype.itemsize < 8
+        single = fields.is_single(frame.matrix.dtype)
         return Schema(width, names, default=Field(single=single)), Table(frame.matrix)
     learnt = [
         fields.learn(
@@ -141,5 +147,5 @@ def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
         )
         for j in range(width)
     ]
-    special = {j: column for j, (column, _) in enumerate(learnt) if column != Field()}
+    special = {j: column for j, (column, _) in enumerate(learnt) if column != NUMBER}
     return Schema(width, names, special), Table([values for _, values in learnt])

@@ -9,8 +9,23 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
+from fasttree.data.distinct import distinct, is_ordered, used
+from fasttree.data.fields import as_numbers
 from fasttree.data.frames import as_array, is_sparse, take_apart
 from fasttree.data.limits import MAX_CLASSES, check_limit
+
+GLANCE = 4096  # labels that usually show every class
+
+
+def _from_list(items: Any, name: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(items)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} differ in length") from error
+    if array.dtype.kind not in "US":
+        return array
+    objects = np.array(items, object)  # or else NaN and numbers beside text would become text
+    return objects if infer_dtype(objects.ravel(), skipna=False).startswith("mixed") else array
 
 
 def outputs_of(y: Any, name: str = "y") -> list[Any]:
@@ -24,11 +39,7 @@ def outputs_of(y: Any, name: str = "y") -> list[Any]:
         return [frame.column(j) for j in range(frame.shape[1])]
     array = as_array(y)
     if not isinstance(array, np.ndarray | pd.api.extensions.ExtensionArray):
-        array = np.asarray(y)
-        if array.dtype.kind in "US" and infer_dtype(
-            np.array(y, object).ravel(), skipna=False
-        ).startswith("mixed"):
-            array = np.array(y, object)  # or else None and NaN beside text would become text
+        array = _from_list(y, name)
     if array.ndim not in (1, 2) or (array.ndim == 2 and array.shape[1] == 0):
         raise ValueError(f"{name} must be a vector or a table, not of shape {array.shape}")
     return [array] if array.ndim == 1 else list(np.asarray(array).T)
@@ -36,25 +47,15 @@ def outputs_of(y: Any, name: str = "y") -> list[Any]:
 
 def finite_floats(values: Any, name: str) -> tuple[NDArray[np.float64], float, float]:
     """Return a vector or a table as C-ordered float64, with its least and greatest value."""
-    if isinstance(values, np.ndarray) and type(values) is np.ndarray and values.ndim in (1, 2):
-        columns = [values]
-    else:
-        columns = outputs_of(values, name)
-    if any(column.dtype.kind in "cmM" for column in columns):
-        problem = (
-            "Complex data not supported"
-            if columns[0].dtype.kind == "c"
-            else "Times are not supported"
-        )
-        raise ValueError(f"{problem}: {name} must hold real numbers")
+    plain = type(values) is np.ndarray and values.ndim in (1, 2)
+    columns = [values] if plain else outputs_of(values, name)
+    if any(column.dtype.kind == "c" for column in columns):
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    if any(column.dtype.kind in "mM" for column in columns):
+        raise ValueError(f"{name} must hold numbers, not times")
     try:
-        floats = [
-            np.asarray(np.where(pd.isna(c), np.nan, c) if c.dtype.kind == "O" else c, np.float64)
-            if isinstance(c, np.ndarray)
-            else c.to_numpy(dtype=np.float64, na_value=np.nan)
-            for c in columns
-        ]
-    except (TypeError, ValueError) as error:
+        floats = [np.asarray(as_numbers(column), np.float64) for column in columns]
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from error
     array = np.ascontiguousarray(floats[0]) if len(floats) == 1 else np.column_stack(floats)
     if array.size == 0:
@@ -126,21 +127,52 @@ class Target:
     def true_weight(self) -> NDArray[np.float64]:
         """Return each row's weight as it was given."""
         relative = self.weight if self.weight is not None else self.counted
-        return np.full(self.n_rows, self.unit) if relative is None else relative * self.unit
+        return (
+            np.full(self.n_rows, self.unit)
+            if relative is None
+            else np.multiply(relative, self.unit, dtype=float)
+        )
+
+
+def _check_whole(labels: NDArray[Any], name: str) -> None:
+    """Refuse floats that are not whole numbers."""
+    if np.isinf(labels).any():
+        raise ValueError(f"{name} contains infinity")
+    if (labels > np.floor(labels)).any():
+        raise ValueError(f"Unknown label type: continuous. {name} holds fractions: use a regressor")
 
 
 def _small_integers(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]] | None:
-    """Encode labels that are small whole numbers, faster than hashing could."""
-    least, most = int(labels.min()), int(labels.max())
-    if least < 0 or most >= MAX_CLASSES:
+    """Encode labels that are whole numbers in a small range, faster than hashing could."""
+    least, most = labels.min().item(), labels.max().item()
+    if not -MAX_CLASSES < least <= most < MAX_CLASSES:
         return None
-    codes = labels.astype(np.int32)
-    found = np.unique([least, most]) if most - least < 2 else np.flatnonzero(np.bincount(codes))
-    if len(found) <= most:
-        places = np.zeros(most + 1, np.int32)
-        places[found] = np.arange(len(found))
-        codes = places.take(codes)
-    return codes, found.astype(labels.dtype)
+    codes, size = labels.astype(np.int32), int(most - least) + 1
+    if labels.dtype.kind == "f" and (codes != labels).any():
+        return None
+    if least:
+        codes -= int(least)
+    seen = used(codes[:GLANCE], size)
+    seen[0] = seen[-1] = True
+    if not seen.all():
+        seen = used(codes, size)
+        codes = (np.cumsum(seen, dtype=np.int32) - 1).take(codes)
+    return codes, (np.flatnonzero(seen) + int(least)).astype(labels.dtype)
+
+
+def _any_labels(labels: Any, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    codes, found = distinct(labels)
+    kept = used(codes, len(found)) if is_ordered(labels) is not None else np.ones(len(found), bool)
+    if codes.min() < 0 or pd.isna(found[kept]).any():
+        raise ValueError(f"{name} contains NaN or a missing value")
+    found = np.asarray(found[kept])
+    if infer_dtype(found) in ("floating", "mixed-integer-float", "decimal"):
+        _check_whole(found.astype(np.float64), name)
+    hash(tuple(found) if found.dtype.kind == "O" else ())  # a list or a dict is no label
+    classes, among_classes = np.unique(found, return_inverse=True)
+    places = np.zeros(len(kept), np.int32)
+    places[kept] = among_classes
+    return places.take(codes), classes
 
 
 def encode_labels(labels: Any, name: str = "y") -> tuple[NDArray[Any], NDArray[Any]]:
@@ -149,32 +181,15 @@ def encode_labels(labels: Any, name: str = "y") -> tuple[NDArray[Any], NDArray[A
         raise ValueError(f"{name} has no rows")
     if labels.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}")
-    if (
-        isinstance(labels, np.ndarray)
-        and labels.dtype.kind in "iub"
-        and (done := _small_integers(labels))
-    ):
-        return done
+    numbers = isinstance(labels, np.ndarray) and labels.dtype.kind in "fiub"
+    if numbers and labels.dtype.kind == "f":
+        _check_whole(labels[:GLANCE], name)
     try:
-        codes, found = pd.factorize(labels)
-        classes = np.asarray(found)
-        if isinstance(labels, np.ndarray):
-            classes = classes.astype(labels.dtype)
-        if codes.min() < 0 or pd.isna(classes).any():
-            raise ValueError(f"{name} contains NaN or a missing value")
-        if infer_dtype(classes) in ("floating", "mixed-integer-float"):
-            numbers = classes.astype(np.float64)
-            if np.isinf(numbers).any():
-                raise ValueError(f"{name} contains infinity")
-            if (numbers != np.floor(numbers)).any():
-                raise ValueError(
-                    f"Unknown label type: continuous. {name} holds fractions, so use a regressor"
-                )
-        check_limit(f"classes in {name} (is it continuous?)", len(classes), MAX_CLASSES)
-        order = np.argsort(classes)
+        codes, classes = (numbers and _small_integers(labels)) or _any_labels(labels, name)
     except TypeError as error:
         raise TypeError(f"the labels in {name} must be values of one type ({error})") from error
-    return np.argsort(order).astype(np.int32).take(codes), classes[order]
+    check_limit(f"classes in {name} (is it continuous?)", len(classes), MAX_CLASSES)
+    return codes, classes
 
 
 class Labels(Target):
@@ -205,9 +220,8 @@ class Labels(Target):
         for own, wanted, offset in zip(self.classes, classes, other.offsets, strict=False):
             found = locate_labels(own, wanted)
             if (found < 0).any():
-                raise ValueError(
-                    f"y holds the label {own[found < 0].tolist()[0]!r}, which the model does not know"
-                )
+                label = own[found < 0].tolist()[0]
+                raise ValueError(f"y holds the label {label!r}, which the model does not know")
             places.append(found + offset)
         other.slots = np.concatenate(places).astype(np.int32).take(self.slots)
         return other
