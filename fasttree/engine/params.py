@@ -133,6 +133,14 @@ class TreeParams:
             return max(1, int(math.sqrt(n_features) if size == "sqrt" else math.log2(n_features)))
         return int(size) if is_whole(size) else max(1, int(size * n_features))
 
+    def least_sizes(self, n_rows: int) -> tuple[int, int]:
+        """Resolve `min_samples_leaf` and `min_samples_split`."""
+        leaf, split = (
+            min(int(size), UNLIMITED // 4) if is_whole(size) else math.ceil(size * n_rows)
+            for size in (self.min_samples_leaf, self.min_samples_split)
+        )
+        return leaf, max(split, 2 * leaf)
+
     def seed(self) -> int:
         """Draw the seed of one tree. Without a `random_state`, NumPy's global one gives it."""
         source: Any = np.random if self.random_state is None else self.random_state
@@ -187,16 +195,13 @@ class TreeParams:
         self, schema: Schema, target: Target, n_rows: int, weight: float, n_features: int
     ) -> Rules:
         """Resolve the parameters for so many rows of such a total weight, in the target's units."""
-        min_leaf, min_split = (
-            min(int(size), UNLIMITED // 2) if is_whole(size) else math.ceil(size * n_rows)
-            for size in (self.min_samples_leaf, self.min_samples_split)
-        )
+        min_leaf, min_split = self.least_sizes(n_rows)
         rules = Rules(
             max_depth=min(self.max_depth or UNLIMITED, UNLIMITED),
-            min_split=max(min_split, 2 * min_leaf),
+            min_split=min_split,
             min_leaf=min_leaf,
             min_weight=self.min_weight_fraction_leaf * weight,
-            min_decrease=self.min_impurity_decrease * weight,
+            min_decrease=self.min_impurity_decrease * weight * target.n_outputs,
             max_leaves=min(self.max_leaf_nodes or 0, UNLIMITED),
             max_features=min(self.features_per_node(n_features), n_features),
             ridge=self.l2_regularization / target.unit,

@@ -120,10 +120,14 @@ class Model(BaseEstimator):
         return self.schema_.n_levels > 0 if self.schema_.n_levels.any() else None
 
 
-def class_factors(labels: Labels, class_weight: Any) -> NDArray[np.float64]:
-    """Return the weight of each class of each output, in the order of `labels.slots`."""
+def class_factors(labels: Labels, class_weight: Any, by_weight: bool = True) -> NDArray[np.float64]:
+    """Return the weight of each class of each output, in the order of `labels.slots`.
+
+    "balanced" evens out the weights of the classes, or without `by_weight` their rows.
+    """
     if isinstance(class_weight, str) and class_weight == "balanced":
-        weights = np.repeat(labels.true_weight() / labels.unit, labels.n_outputs)
+        weights = labels.true_weight() / labels.unit
+        weights = np.repeat(weights if by_weight else np.sign(weights), labels.n_outputs)
         totals = np.bincount(labels.slots.ravel(), weights, labels.offsets[-1])
         parts = np.split(totals, labels.offsets[1:-1])
         means = np.concatenate([np.full(len(part), part[part > 0].mean()) for part in parts])
@@ -154,6 +158,7 @@ class Classifier(ClassifierMixin, Model):
     """A model that predicts from class shares."""
 
     classes_: Any
+    _balances_weights = False  # scikit-learn's forests do, and its trees do not
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -163,11 +168,9 @@ class Classifier(ClassifierMixin, Model):
     def _target(self, y: Any, sample_weight: Any) -> Labels:
         labels = Labels(y, sample_weight)
         class_weight = getattr(self, "class_weight", None)
-        return (
-            labels
-            if class_weight is None
-            else scale_classes(labels, class_factors(labels, class_weight))
-        )
+        if class_weight is None:
+            return labels
+        return scale_classes(labels, class_factors(labels, class_weight, self._balances_weights))
 
     @derived
     def n_classes_(self) -> Any:
