@@ -14,6 +14,7 @@ from fasttree.data.fields import as_numbers
 from fasttree.data.frames import as_array, is_sparse, take_apart
 from fasttree.data.limits import MAX_CLASSES, check_limit
 
+BLOCK = 1 << 15  # items that stay in the second-level cache
 GLANCE = 4096  # labels that usually show every class
 
 
@@ -45,6 +46,13 @@ def outputs_of(y: Any, name: str = "y") -> list[Any]:
     return [array] if array.ndim == 1 else list(np.asarray(array).T)
 
 
+def _range_of(vector: NDArray[Any]) -> tuple[Any, Any]:
+    """Return the least and the greatest value, or NaNs, reading each block from memory once."""
+    blocks = (vector[start : start + BLOCK] for start in range(0, len(vector), BLOCK))
+    ends = np.array([(block.min(), block.max()) for block in blocks])
+    return ends.min().item(), ends.max().item()
+
+
 def finite_floats(values: Any, name: str) -> tuple[NDArray[np.float64], float, float]:
     """Return a vector or a table as C-ordered float64, with its least and greatest value."""
     plain = type(values) is np.ndarray and values.ndim in (1, 2)
@@ -60,7 +68,7 @@ def finite_floats(values: Any, name: str) -> tuple[NDArray[np.float64], float, f
     array = np.ascontiguousarray(floats[0]) if len(floats) == 1 else np.column_stack(floats)
     if array.size == 0:
         raise ValueError(f"{name} has no rows")
-    least, most = float(array.min()), float(array.max())
+    least, most = map(float, _range_of(array.ravel()))
     if not (math.isfinite(least) and math.isfinite(most)):
         raise ValueError(
             f"{name} contains {'NaN or a missing value' if math.isnan(least) else 'infinity'}"
@@ -144,7 +152,7 @@ def _check_whole(labels: NDArray[Any], name: str) -> None:
 
 def _small_integers(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]] | None:
     """Encode labels that are whole numbers in a small range, faster than hashing could."""
-    least, most = labels.min().item(), labels.max().item()
+    least, most = _range_of(labels)
     if not -MAX_CLASSES < least <= most < MAX_CLASSES:
         return None
     codes, size = labels.astype(np.int32), int(most - least) + 1

@@ -40,6 +40,7 @@ class TreeParams:
     """How to grow a tree, in the single trees' names and defaults. docs/api.md describes each.
 
     `criterion` None is Gini for labels, and squared error for values and gradients.
+    `min_weight_leaf` is the least total weight or Hessian of a leaf.
     """
 
     criterion: str | None = None
@@ -57,6 +58,7 @@ class TreeParams:
     interaction_cst: Any = None
     multiway: bool = False
     l2_regularization: float = 0.0
+    min_weight_leaf: float = 0.0
     n_jobs: int | None = None
     verbose: int = 0
 
@@ -75,6 +77,7 @@ class TreeParams:
         )
         require("max_features", size, valid, "a count, a share, 'sqrt', 'log2' or None")
         check_real("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
+        check_real("min_weight_leaf", self.min_weight_leaf)
         check_real("min_impurity_decrease", self.min_impurity_decrease)
         check_real("ccp_alpha", self.ccp_alpha)
         check_real("l2_regularization", self.l2_regularization, 0, 1e100)
@@ -200,7 +203,9 @@ class TreeParams:
             max_depth=min(self.max_depth or UNLIMITED, UNLIMITED),
             min_split=min_split,
             min_leaf=min_leaf,
-            min_weight=self.min_weight_fraction_leaf * weight,
+            min_weight=max(
+                self.min_weight_fraction_leaf * weight, self.min_weight_leaf / target.unit
+            ),
             min_decrease=self.min_impurity_decrease * weight * target.n_outputs,
             max_leaves=min(self.max_leaf_nodes or 0, UNLIMITED),
             max_features=min(self.features_per_node(n_features), n_features),
