@@ -14,7 +14,7 @@ from fasttree.kernels.runtime import span
 from fasttree.kernels.runtime.memory import span_of
 from fasttree.kernels.runtime.threads import run_tasks, team_for
 from fasttree.kernels.skeleton import Skeleton, pack
-from fasttree.kernels.traverse import LANES, Batch, Served
+from fasttree.kernels.traverse import ABREAST, LANES, Batch, Served
 
 # A task's rows stay in the second-level cache while every tree visits them, unless the trees are
 # so large that it is they who should stay.
@@ -30,20 +30,20 @@ class ServedTree:
         self._features = skeleton.feature.array[skeleton.left.array >= 0]
         self.width = value[0].size
         self.struct = Served(
-            nodes=span(np.empty((self.size, 2), np.int64)),
+            nodes=span(np.empty((self.size, 4), np.int32)),
+            missing_right=span(np.zeros(self.size, np.uint8)),
             numbers=span(np.zeros(self.size, np.int32)),
             levels=span(np.full(2 << skeleton.levels.size.bit_length(), -1)),
             values=span(value),
         )
-        depths = np.zeros(self.size, np.int64)
-        pack(skeleton, self.struct, span(depths))
-        numbers = self.struct.numbers.array
+        scratch = np.zeros((2, self.size), np.int64)
+        pack(skeleton, self.struct, span(scratch))
+        numbers, depths = self.struct.numbers.array, scratch[0]
         rows = (skeleton.counts.array * (skeleton.left.array < 0))[numbers]
         self.mean_depth = float(rows @ depths) / max(int(rows.sum()), 1)
-        deepest = int(depths[-1])
-        self.struct.first_steps = (
-            deepest if deepest < self.mean_depth + 2 else int(self.mean_depth) - 1
-        )
+        deepest = int(depths.max())
+        even = self.struct.even = deepest < self.mean_depth + 3
+        self.struct.first_steps = deepest if even else int(self.mean_depth)
         self._walk_one, self._address = traverse.walk_one.entry, self.struct._address
 
     @cached_property
@@ -69,19 +69,20 @@ def _walk(trees: Sequence[ServedTree], table: Table, n_jobs: int | None, **outpu
             columns=table.columns,
             trees=span_of([tree.struct for tree in trees]),
             task_rows=rows,
-            arrivals=span(np.empty((team.size, 2 * LANES), np.int32)),
+            lanes=span(np.empty((team.size, 4 * LANES), np.int64)),
             **output,
         )
         if table.is_sparse:
             batch.walk, batch.row_stride = traverse.walk_sparse, 1
         elif matrix is not None and matrix.dtype in (np.float32, np.float64) and not has_levels:
-            batch.walk = traverse.walk_singles if matrix.itemsize == 4 else traverse.walk_doubles
-            batch.origin = matrix.ctypes.data
+            batch.walk, batch.origin = traverse.walk_dense, matrix.ctypes.data
+            batch.march = traverse.march_singles if matrix.itemsize == 4 else traverse.march_doubles
             batch.row_stride, batch.feature_stride = matrix.strides
         else:
-            batch.walk = traverse.walk_levels if has_levels else traverse.walk_doubles
+            batch.walk = traverse.walk_dense
+            batch.march = traverse.march_levels if has_levels else traverse.march_doubles
             batch.task_rows = rows = min(
-                rows, max(LANES, LARGE_TREES_TASK_CELLS // table.n_features)
+                rows, max(ABREAST, LARGE_TREES_TASK_CELLS // table.n_features)
             )
             batch.used = span(np.unique(np.concatenate([tree.features for tree in trees])))
             batch.iota = span(np.arange(rows, dtype=np.int32))

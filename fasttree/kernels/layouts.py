@@ -15,14 +15,13 @@ cell the same bits count rows, so adding an entry to a cell is one vector additi
 from typing import Any
 
 from fasttree.kernels.binning import BAND, CODES, GROUP, group_codes
-from fasttree.kernels.runtime import I32, Span, inline, kernel
+from fasttree.kernels.runtime import I32, U8, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import add_lanes, apart, bit_length, clear, copy, prefetch
+from fasttree.kernels.runtime.intrinsics import add_lanes, apart, clear, copy, prefetch, span_at
 from fasttree.kernels.state import Worker
 
 AHEAD = 24  # entries between a prefetch and its use; the buffer is padded by as many
-ALL_FEATURES = (1 << GROUP) - 1
-TURN_ROWS = 4096
+TURN_ROWS, TURN_FEATURES = 4096, 16
 ROWS_TO_TALLY, MOST_TALLIED = 2 * CODES, 0xFFFF  # for each class, and at a time
 SLOT_TALLIES = BAND * CODES + 32  # with a line to spare, so that classes use different cache sets
 
@@ -65,68 +64,60 @@ def _deposit(
             add_lanes(table, buckets[i] * width + lane, addend)
 
 
+@kernel
+def _aim(work: Worker, item: int, table: Span[int]) -> int:
+    """List the features `item = band << BAND | mask` in `work.aims`, and return how many they are.
+
+    Each has two words: its place in the band, and the address of its cells.
+    """
+    aims, places, count = work.aims, work.job.places + (item >> BAND) * BAND, 0
+    for j in range(BAND):
+        if item >> j & 1:
+            aims[2 * count], aims[2 * count + 1] = j, (table + places[j] * work.focus.width).address
+            count += 1
+    return count
+
+
 @inline
-def _fill_rows(
-    read: Any,
-    work: Worker,
-    group: int,
-    mask: int,
-    start: int,
-    n: int,
-    table: Span[int],
-    width: int,
-    outputs: int,
-) -> None:
-    """Add n entries to the histograms of those features of a group that a mask selects."""
-    job = work.job
+def _fill_rows(read: Any, work: Worker, entries: Span[int], n: int, codes: Span[U8], aims: Span[int], count: int, in_quads: bool) -> None:
+    """Add n entries to the cells of some aims, which may be whole quads of adjacent features."""
+    job, width = work.job, work.focus.width
     stride, bits, row_bytes = job.stride, job.row_bits, job.bins.row_bytes
-    rows, codes = (1 << bits) - 1, group_codes(job.bins, group)
-    at = job.places + group * GROUP
-    a, b = apart(table + at[0] * width), apart(table + at[1] * width)
-    c, d = apart(table + at[2] * width), apart(table + at[3] * width)
-    e, f = apart(table + at[4] * width), apart(table + at[5] * width)
-    g, h = apart(table + at[6] * width), apart(table + at[7] * width)
-    for output in range(outputs):
-        entries = job.entries + (start * stride + output * job.layout.lanes)
-        for i in range(n):
-            prefetch(codes.address + (entries[(i + AHEAD) * stride] & rows) * row_bytes)
-            own = codes + (entries[i * stride] & rows) * row_bytes
-            lane, addend = read(entries, i * stride, bits, output)
-            if mask & 1:
-                add_lanes(a, own[0] * width + lane, addend)
-            if mask & 2:
-                add_lanes(b, own[1] * width + lane, addend)
-            if mask & 4:
-                add_lanes(c, own[2] * width + lane, addend)
-            if mask & 8:
-                add_lanes(d, own[3] * width + lane, addend)
-            if mask & 16:
-                add_lanes(e, own[4] * width + lane, addend)
-            if mask & 32:
-                add_lanes(f, own[5] * width + lane, addend)
-            if mask & 64:
-                add_lanes(g, own[6] * width + lane, addend)
-            if mask & 128:
-                add_lanes(h, own[7] * width + lane, addend)
+    rows, cell_bytes = (1 << bits) - 1, apart(8 * width)
+    for i in range(n):
+        prefetch(codes.address + (entries[(i + AHEAD) * stride] & rows) * row_bytes)
+        own = apart(codes + (entries[i * stride] & rows) * row_bytes)
+        lane, addend = read(entries, i * stride, bits, 0)
+        for j in range(0 if in_quads else count):
+            cell = aims[2 * j + 1] + own[aims[2 * j]] * cell_bytes
+            add_lanes(span_at(aims, cell, width), lane, addend)
+        for quad in range(0, TURN_FEATURES, 4):  # constant limits, so that both loops unroll
+            if in_quads and quad < count:
+                for j in range(4):
+                    cell = aims[2 * (quad + j) + 1] + own[quad + j] * cell_bytes
+                    add_lanes(span_at(aims, cell, width), lane, addend)
 
 
 @inline
 def _fill(read: Any, work: Worker, item: int, start: int, n: int, table: Span[int]) -> None:
-    """Add n entries to the histograms of the features `item = band << BAND | mask`.
+    """Add n entries to the histograms of some of a band's features.
 
-    The band's groups take turns, so that one group's cells and the turn's codes stay cached.
+    The features take turns, so that their cells and the turn's codes stay cached.
     """
-    width, common = work.focus.width, work.focus.width == 2 and work.job.target.n_outputs == 1
+    job, codes = work.job, group_codes(work.job.bins, (item >> BAND) * BAND // GROUP)
     for first in range(start, start + n, TURN_ROWS):
-        size = min(TURN_ROWS, start + n - first)
-        for place in range(0, BAND, GROUP):
-            group, mask = ((item >> BAND) * BAND + place) // GROUP, item >> place & ALL_FEATURES
-            if mask == ALL_FEATURES and common:  # as constants, these leave only the additions
-                _fill_rows(read, work, group, ALL_FEATURES, first, size, table, 2, 1)
-            elif mask:
-                _fill_rows(
-                    read, work, group, mask, first, size, table, width, work.job.target.n_outputs
-                )
+        for lane in range(0, job.stride, job.layout.lanes):
+            entries, size = job.entries + (first * job.stride + lane), min(TURN_ROWS, start + n - first)
+            aims, count = work.aims, _aim(work, item, table + lane * job.layout.real)
+            while count:
+                turn = min(count, TURN_FEATURES)
+                whole = turn & -4
+                if whole and aims[2 * whole - 2] - aims[0] == whole - 1:
+                    turn = whole
+                    _fill_rows(read, work, entries, size, codes + aims[0], aims, turn, True)
+                else:
+                    _fill_rows(read, work, entries, size, codes, aims, turn, False)
+                aims, count = aims + 2 * turn, count - turn
 
 
 @kernel
@@ -148,12 +139,10 @@ def _tally(work: Worker, group: int, n_features: int, start: int, n: int) -> Non
 @kernel
 def fill_counts(work: Worker, item: int, start: int, n: int, table: Span[int]) -> None:
     """Where it pays, count in 16 bits first: then a whole band's cells fit in the first cache."""
-    job, slots, mask = work.job, work.focus.width, item & ((1 << BAND) - 1)
-    lowest = (bit_length(mask & -mask) - 1) & -GROUP
-    n_features, chosen = bit_length(mask) - lowest, 0
-    for j in range(BAND):
-        chosen += mask >> j & 1
-    if job.stride > 1 or n < slots * ROWS_TO_TALLY or 2 * chosen < n_features:
+    job, slots, aims, count = work.job, work.focus.width, work.aims, _aim(work, item, table)
+    lowest = aims[0] & -GROUP
+    n_features = aims[2 * count - 2] + 1 - lowest
+    if job.stride > 1 or n < slots * ROWS_TO_TALLY or 3 * count < n_features:
         _fill(_count, work, item, start, n, table)
         return
     work.tallies = room(job.arena, work.tallies, slots * SLOT_TALLIES)
@@ -161,9 +150,10 @@ def fill_counts(work: Worker, item: int, start: int, n: int, table: Span[int]) -
     for first in range(start, start + n, MOST_TALLIED):
         clear(work.tallies, slots * SLOT_TALLIES)
         _tally(work, feature // GROUP, n_features, first, min(MOST_TALLIED, start + n - first))
-        for j in range(n_features):
-            for slot in range(slots if mask >> (lowest + j) & 1 else 0):
-                cells = table + (job.places[feature + j] * slots + slot)
+        for k in range(count):
+            j = aims[2 * k] - lowest
+            for slot in range(slots):
+                cells = span_at(table, aims[2 * k + 1], CODES * slots) + slot
                 counts = work.tallies + (slot * SLOT_TALLIES + j * CODES)
                 for code in range(job.bins.n_bins[feature + j] + 1):
                     cells[code * slots] += counts[code]

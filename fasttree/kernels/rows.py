@@ -1,5 +1,7 @@
 """Read the rows, bin codes and values of a stretch of the node in hand."""
 
+from typing import Any
+
 from fasttree.kernels.binning import feature_codes
 from fasttree.kernels.edges import MAX_BINS
 from fasttree.kernels.layouts import AHEAD
@@ -22,20 +24,29 @@ def read_rows(work: Worker, first: int, members: Span[I32], n: int) -> None:
         rows[i] = entries[members[i] * stride] & mask
 
 
-@kernel
-def read_codes(work: Worker, feature: int, first: int, n: int) -> None:
-    """Put one feature's codes for n entries in `work.codes`."""
-    job, out = work.job, work.codes
+@inline
+def visit_codes(visit: Any, state: Any, work: Worker, feature: int, first: int, n: int) -> int:
+    """Call `count = visit(state, count, i, code)` for n entries, and return the last count."""
+    job, count = work.job, 0
     stride, mask = job.stride, (1 << job.row_bits) - 1
     entries = job.entries + (work.focus.start + first) * stride
     codes = feature_codes(job.bins, feature)
     if work.focus.n * DENSE >= job.bins.n_rows or job.bins.n_rows <= CACHED_ROWS:
         for i in range(n):
-            out[i] = codes[entries[i * stride] & mask]
-        return
+            count = visit(state, count, i, codes[entries[i * stride] & mask])
+        return count
     for i in range(n):
         prefetch(codes.address + (entries[(i + 2 * AHEAD) * stride] & mask))
-        out[i] = codes[entries[i * stride] & mask]
+        count = visit(state, count, i, codes[entries[i * stride] & mask])
+    return count
+
+
+@inline
+def look_up(state: Any, count: int, i: int, code: int) -> int:
+    """A visit that writes `out[i] = of_codes[code]`."""
+    out, of_codes = state
+    out[i] = of_codes[code]
+    return count
 
 
 @inline
@@ -52,10 +63,8 @@ def read_values(work: Worker, feature: int, first: int, n: int, out: Span[float]
     for at in range(0, n, CHUNK):
         size, chunk = min(CHUNK, n - at), out + at
         if from_codes:
-            read_codes(work, feature, first + at, size)
-            codes, high = work.codes, job.bins.high + feature * job.bins.pitch
-            for i in range(size):
-                chunk[i] = high[codes[i]]
+            high = job.bins.high + feature * job.bins.pitch
+            visit_codes(look_up, (chunk, high), work, feature, first + at, size)
         else:
             read_rows(work, first + at, work.iota, size)
             job.columns.read(job.columns, feature, 0, work.rows, size, chunk)

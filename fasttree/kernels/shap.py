@@ -18,7 +18,7 @@ from fasttree.kernels.columns import Columns
 from fasttree.kernels.runtime import I32, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.intrinsics import clear
 from fasttree.kernels.runtime.threads import Team
-from fasttree.kernels.traverse import Served, feature_at, next_node
+from fasttree.kernels.traverse import Served, child_of, feature_at, next_node
 
 # A tour serves at most this many points and scores, so that scratch grows with depth alone.
 TOUR_POINTS, TOUR_SCORES = 8, 8
@@ -88,8 +88,8 @@ class Explanation(Struct):
 
 
 @inline
-def _is_leaf(nodes: Span[int], node: int) -> bool:
-    return nodes[2 * node + 1] >> 32 == node
+def _is_leaf(nodes: Span[I32], node: int) -> bool:
+    return child_of(nodes, node) == node
 
 
 @inline
@@ -97,7 +97,7 @@ def _tour(state: Any, tree: Explained, enter: Any, leave: Any) -> None:
     """Go down and back up every edge, depth first. Left children have odd numbers."""
     nodes, path, latest = tree.served.nodes, state.path, state.latest
     path[0].node, path[0].cover = 0, 1.0
-    depth, node = 1, nodes[1] >> 32
+    depth, node = 1, child_of(nodes, 0)
     while node:
         edge, feature = path[depth], feature_at(nodes, path[depth - 1].node)
         edge.node, edge.feature, edge.earlier = node, feature, latest[feature]
@@ -105,7 +105,7 @@ def _tour(state: Any, tree: Explained, enter: Any, leave: Any) -> None:
         latest[feature] = depth
         enter(state, tree, depth)
         if not _is_leaf(nodes, node):
-            depth, node = depth + 1, nodes[2 * node + 1] >> 32
+            depth, node = depth + 1, child_of(nodes, node)
             continue
         node = 0
         while depth and not node:
@@ -165,13 +165,13 @@ def _stand(tour: Tour, tree: Served, depth: int) -> None:
     """Find how each row stands to an edge."""
     n, edge, parent = tour.n_rows, tour.path[depth], tour.path[depth - 1].node
     now, before = tour.standings + depth * n, tour.standings + edge.earlier * n
-    cells, nodes, node = tour.cells + tour.places[edge.feature] * n, tree.nodes, edge.node
+    cells, node = tour.cells + tour.places[edge.feature] * n, edge.node
     if not node & 1:  # the opposite of its sibling, which was here last
         for i in range(n):
             now[i] = _pick(now[i], FAILS_HERE, PASSES, FAILED_BEFORE)
         return
     for i in range(n):
-        now[i] = PASSES if next_node(tree, nodes, parent, cells[i]) == node else FAILS_HERE
+        now[i] = PASSES if next_node(tree, parent, cells[i]) == node else FAILS_HERE
     for i in range(n if edge.earlier else 0):
         now[i] = now[i] if before[i] == PASSES else FAILED_BEFORE
 

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
+
 from fasttree.kernels.runtime import I32, U8, Span, Struct, inline, kernel
-from fasttree.kernels.runtime.intrinsics import float_bits
-from fasttree.kernels.traverse import BY_LEVEL, MISSING_RIGHT, Served, level_slot
+from fasttree.kernels.runtime.intrinsics import span_at
+from fasttree.kernels.traverse import CHILD, FEATURE, Served, level_slot
 
 PROBLEMS = (
     "",
@@ -84,21 +86,31 @@ def check_nodes(tree: Skeleton) -> int:
 
 @kernel
 def pack(tree: Skeleton, served: Served, depths: Span[int]) -> None:
-    """Fill a served tree breadth first, so that its top shares few cache lines."""
+    """Fill a served tree depth first, the likelier child first, so that paths share cache lines.
+
+    `depths` has twice the nodes: its second half is the stack.
+    """
     nodes, numbers, count = served.nodes, served.numbers, 1
-    for at in range(tree.left.size):
+    thresholds = span_at(np.float64, nodes.address, nodes.size >> 1)
+    stack, waiting = depths + tree.left.size, 1
+    while waiting:
+        waiting -= 1
+        at = stack[waiting]
         node = numbers[at]
-        nodes[2 * at], nodes[2 * at + 1] = float_bits(math.inf), at << 32
-        if tree.left[node] < 0:
+        left, right = tree.left[node], tree.right[node]
+        thresholds[2 * at], nodes[4 * at + FEATURE], nodes[4 * at + CHILD] = math.inf, 0, at
+        if left < 0:
             continue
-        missing_right = MISSING_RIGHT * (1 - tree.missing_left[node])
-        nodes[2 * at + 1] = count << 32 | tree.feature[node] << 2 | missing_right
-        nodes[2 * at] = float_bits(tree.threshold[node])
-        numbers[count], numbers[count + 1] = tree.left[node], tree.right[node]
+        served.missing_right[at] = missing_right = 1 - tree.missing_left[node]
+        nodes[4 * at + FEATURE], nodes[4 * at + CHILD] = tree.feature[node], count
+        thresholds[2 * at] = tree.threshold[node]
+        numbers[count], numbers[count + 1] = left, right
         depths[count] = depths[count + 1] = depths[at] + 1
-        count += 2
+        likelier = tree.counts[right] > tree.counts[left]
+        stack[waiting], stack[waiting + 1] = count + 1 - likelier, count + likelier
+        count, waiting = count + 2, waiting + 2
         for i in range(tree.level_offsets[node], tree.level_offsets[node + 1]):
-            nodes[2 * at + 1] |= BY_LEVEL
+            thresholds[2 * at] = math.nan
             if tree.level_goes_right[i] != missing_right:
                 key = at << 32 | tree.levels[i]
                 served.levels[level_slot(served.levels, key)] = key

@@ -205,6 +205,7 @@ class Worker(Struct):
     decoded: Span[int]
     own_table: Span[int]
     private: Span[int]
+    aims: Span[int]
     tallies: Span[U16]
     aside: Span[int]
     base: Span[int]

@@ -1,9 +1,11 @@
 """Send rows down trees, many at a time and without branches, so that their loads overlap.
 
-A tree is served as two words a node, siblings side by side: the threshold's bits, and
-`left child << 32 | feature << 2 | BY_LEVEL | MISSING_RIGHT`. A leaf is its own left child.
+A tree is served as four I32 a node, siblings side by side: the two halves of the threshold, the
+feature and the left child. A leaf is its own left child. A split by level has NaN as its threshold,
+so one test diverts both it and a missing value from the common path.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,11 +13,14 @@ import numpy as np
 
 from fasttree.kernels.columns import Columns, sparse_cell
 from fasttree.kernels.routing import goes_right
-from fasttree.kernels.runtime import I32, Ref, Span, Struct, inline, kernel
-from fasttree.kernels.runtime.intrinsics import from_bits, peek, prefetch
+from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline, kernel
+from fasttree.kernels.runtime.arena import LINE
+from fasttree.kernels.runtime.intrinsics import apart, either_nan, peek, prefetch, rarely
 
-MISSING_RIGHT, BY_LEVEL = 1, 2
-LANES = 64  # rows that walk together
+FEATURE, CHILD = 2, 3
+LANES = 256  # rows that walk a tree at a time
+STREAMED_LANES = 16  # where rows come from memory, so that prefetches and steps alternate
+ABREAST = 8  # of which so many are in registers
 STEPS = 4  # between two looks for rows that have arrived, in a tree of uneven depth
 
 
@@ -23,9 +28,11 @@ class Served(Struct):
     """One tree. `levels` is a hash set of `node << 32 | level`, for the levels that do not go
     where missing values go."""
 
-    nodes: Span[int]
+    nodes: Span[I32]
+    missing_right: Span[U8]
     levels: Span[int]
     first_steps: int  # that most rows need
+    even: bool  # no row needs more
     numbers: Span[I32]  # each served node's number in the tree
     values: Span[float]
 
@@ -35,7 +42,8 @@ class Batch(Struct):
     of as many `words` a leaf, or with a width of 0 the leaves' numbers."""
 
     columns: Ref[Columns]
-    walk: Callable[[Batch, Served, int, int, Span[I32]], None]
+    walk: Callable[[Batch, Served, int, int, Span[int]], None]
+    march: Callable[[Served, Span[int], int, int, int], None]
     trees: Span[Served]
     task_rows: int
     origin: int  # of a matrix that is read in place, or else 0
@@ -49,7 +57,7 @@ class Batch(Struct):
     width: int
     # Each of these has one stretch for each member of the team.
     buffer: Span[float]
-    arrivals: Span[I32]
+    lanes: Span[int]
 
 
 @inline
@@ -62,81 +70,106 @@ def level_slot(levels: Span[int], key: int) -> int:
 
 
 @inline
-def feature_at(nodes: Span[int], node: int) -> int:
+def feature_at(nodes: Span[I32], node: int) -> int:
     """Return the feature that a served node tests."""
-    return nodes[2 * node + 1] >> 2 & 0x3FFFFFFF
+    return nodes[4 * node + FEATURE]
 
 
 @inline
-def _next_by_number(_: Served, nodes: Span[int], node: int, value: float) -> int:
-    word = nodes[2 * node + 1]
-    return (word >> 32) + goes_right(value, from_bits(nodes[2 * node]), word & MISSING_RIGHT != 0)
+def child_of(nodes: Span[I32], node: int) -> int:
+    """Return a served node's left child, which is the node itself for a leaf."""
+    return nodes[4 * node + CHILD]
 
 
 @inline
-def next_node(tree: Served, nodes: Span[int], node: int, value: float) -> int:
+def _by_threshold(tree: Served, node: int, value: float) -> int:
+    threshold = peek((tree.nodes + 4 * node).address, np.float64)
+    return child_of(tree.nodes, node) + goes_right(value, threshold, tree.missing_right[node] != 0)
+
+
+@inline
+def next_node(tree: Served, node: int, value: float) -> int:
     """Return the child that a value goes to."""
-    word = nodes[2 * node + 1]
-    if word & BY_LEVEL and value >= 0:
+    if math.isnan(peek((tree.nodes + 4 * node).address, np.float64)) and value >= 0:
         listed = tree.levels[level_slot(tree.levels, node << 32 | int(value))] >= 0
-        return (word >> 32) + (listed ^ (word & MISSING_RIGHT))
-    return _next_by_number(tree, nodes, node, value)
+        return child_of(tree.nodes, node) + (listed ^ tree.missing_right[node])
+    return _by_threshold(tree, node, value)
 
 
 @inline
-def _walk(
-    kind: Any, step: Any, batch: Batch, tree: Served, start: int, n: int, at: Span[I32]
-) -> None:
-    """Put the served leaves of n rows, the first at an address, in `at`. It has 2 * LANES items."""
-    nodes, row_stride, feature_stride = tree.nodes, batch.row_stride, batch.feature_stride
+def _step(kind: Any, detour: Any, tree: Served, nodes: Span[I32], node: int, row: int, stride: int) -> int:
+    """Take one step. Where nothing is NaN, that is one comparison and no branch."""
+    own = nodes + 2 * apart(2 * node)
+    value, threshold = peek(row + own[FEATURE] * stride, kind), peek(own.address, np.float64)
+    if rarely(either_nan(threshold, value)):
+        return int(detour(tree, node, value))
+    return own[CHILD] + (not threshold >= value)
+
+
+@inline
+def _march(kind: Any, detour: Any, tree: Served, lanes: Span[int], n: int, steps: int, stride: int) -> None:
+    """Move n lanes some steps on. Lane i is at node `lanes[i]`, with its row at `lanes[LANES + i]`."""
+    nodes = tree.nodes
+    for first in range(0, n, ABREAST):
+        at, rows = lanes + first, lanes + (LANES + first)
+        a, b, c, d, e, f, g, h = at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]
+        for _ in range(steps):
+            a = _step(kind, detour, tree, nodes, a, rows[0], stride)
+            b = _step(kind, detour, tree, nodes, b, rows[1], stride)
+            c = _step(kind, detour, tree, nodes, c, rows[2], stride)
+            d = _step(kind, detour, tree, nodes, d, rows[3], stride)
+            e = _step(kind, detour, tree, nodes, e, rows[4], stride)
+            f = _step(kind, detour, tree, nodes, f, rows[5], stride)
+            g = _step(kind, detour, tree, nodes, g, rows[6], stride)
+            h = _step(kind, detour, tree, nodes, h, rows[7], stride)
+        at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7] = a, b, c, d, e, f, g, h
+
+
+@kernel
+def march_singles(tree: Served, lanes: Span[int], n: int, steps: int, stride: int) -> None:
+    _march(np.float32, _by_threshold, tree, lanes, n, steps, stride)
+
+
+@kernel
+def march_doubles(tree: Served, lanes: Span[int], n: int, steps: int, stride: int) -> None:
+    _march(np.float64, _by_threshold, tree, lanes, n, steps, stride)
+
+
+@kernel
+def march_levels(tree: Served, lanes: Span[int], n: int, steps: int, stride: int) -> None:
+    _march(np.float64, next_node, tree, lanes, n, steps, stride)
+
+
+@kernel
+def walk_dense(batch: Batch, tree: Served, start: int, n: int, at: Span[int]) -> None:
+    """Put the served leaves of n rows, the first at an address, in `at`. It has 4 * LANES items."""
+    nodes, row_stride, steps = tree.nodes, batch.row_stride, tree.first_steps
+    lanes = at if tree.even else at + 2 * LANES
+    rows, owners = lanes + LANES, at + LANES
     for i in range(n):
-        at[i] = 0
-    for _ in range(tree.first_steps):
-        for i in range(n):
-            value = peek(start + i * row_stride + feature_at(nodes, at[i]) * feature_stride, kind)
-            at[i] = step(tree, nodes, at[i], value)
-    rows, active = at + LANES, 0
-    for i in range(n):
-        rows[active] = i
-        active += nodes[2 * at[i] + 1] >> 32 != at[i]
-    while active:
-        for _ in range(STEPS):
-            for j in range(active):
-                i = rows[j]
-                value = peek(
-                    start + i * row_stride + feature_at(nodes, at[i]) * feature_stride, kind
-                )
-                at[i] = step(tree, nodes, at[i], value)
-        walking, active = active, 0
-        for j in range(walking):
-            i = rows[active] = rows[j]
-            active += nodes[2 * at[i] + 1] >> 32 != at[i]
+        lanes[i], rows[i] = 0, start + i * row_stride
+    for i in range(0 if tree.even else n):
+        owners[i] = i
+    while n:
+        for i in range(n, (n + ABREAST - 1) & -ABREAST):
+            lanes[i], rows[i] = lanes[0], rows[0]
+        batch.march(tree, lanes, n, steps, batch.feature_stride)
+        walking, n, steps = 0 if tree.even else n, 0, STEPS
+        for i in range(walking):
+            node = at[owners[i]] = lanes[i]
+            lanes[n], rows[n], owners[n] = node, rows[i], owners[i]
+            n += child_of(nodes, node) != node
 
 
 @kernel
-def walk_singles(batch: Batch, tree: Served, start: int, n: int, at: Span[I32]) -> None:
-    _walk(np.float32, _next_by_number, batch, tree, start, n, at)
-
-
-@kernel
-def walk_doubles(batch: Batch, tree: Served, start: int, n: int, at: Span[I32]) -> None:
-    _walk(np.float64, _next_by_number, batch, tree, start, n, at)
-
-
-@kernel
-def walk_levels(batch: Batch, tree: Served, start: int, n: int, at: Span[I32]) -> None:
-    _walk(np.float64, next_node, batch, tree, start, n, at)
-
-
-@kernel
-def walk_sparse(batch: Batch, tree: Served, start: int, n: int, at: Span[I32]) -> None:
+def walk_sparse(batch: Batch, tree: Served, start: int, n: int, at: Span[int]) -> None:
     """Here `start` is a row number."""
     nodes = tree.nodes
     for i in range(n):
         node = 0
-        while nodes[2 * node + 1] >> 32 != node:
+        while child_of(nodes, node) != node:
             value = sparse_cell(batch.columns, start + i, feature_at(nodes, node))
-            node = _next_by_number(tree, nodes, node, value)
+            node = next_node(tree, node, value)
         at[i] = node
 
 
@@ -144,13 +177,13 @@ def walk_sparse(batch: Batch, tree: Served, start: int, n: int, at: Span[I32]) -
 def walk_one(tree: Served, row: Span[float]) -> int:
     """Return the number of one row's leaf."""
     nodes, node = tree.nodes, 0
-    while nodes[2 * node + 1] >> 32 != node:
-        node = next_node(tree, nodes, node, row[feature_at(nodes, node)])
+    while child_of(nodes, node) != node:
+        node = next_node(tree, node, row[feature_at(nodes, node)])
     return tree.numbers[node]
 
 
 @inline
-def _deliver(batch: Batch, tree: Served, first: int, n: int, at: Span[I32]) -> None:
+def _deliver(batch: Batch, tree: Served, first: int, n: int, at: Span[int]) -> None:
     width, values, copies = batch.width, tree.values, batch.copies + first * max(batch.width, 1)
     sums, numbers = batch.sums + first * width, tree.numbers
     if width == 0:
@@ -174,7 +207,7 @@ def _deliver(batch: Batch, tree: Served, first: int, n: int, at: Span[I32]) -> N
 def walk_rows(batch: Batch, member: int, index: int) -> None:
     """Send one task's rows down every tree."""
     columns, first = batch.columns, index * batch.task_rows
-    n, at = min(batch.task_rows, columns.n_rows - first), batch.arrivals + member * 2 * LANES
+    n, at = min(batch.task_rows, columns.n_rows - first), batch.lanes + member * 4 * LANES
     start = batch.origin + first * batch.row_stride
     if batch.buffer.size:
         pitch = batch.feature_stride >> 3
@@ -183,12 +216,13 @@ def walk_rows(batch: Batch, member: int, index: int) -> None:
             feature = batch.used[j]
             columns.read(columns, feature, first, batch.iota, n, buffer + feature * pitch)
         start = buffer.address
-    ahead = LANES * batch.row_stride if 64 < batch.row_stride <= 256 else 0
     for t in range(batch.trees.size):
         tree = batch.trees[t]
-        for i in range(0, n, LANES):
-            size, rows = min(LANES, n - i), start + i * batch.row_stride
-            for line in range(0, ahead if t == 0 else 0, 64):
-                prefetch(rows + ahead + line)
-            batch.walk(batch, tree, rows, size, at)
-            _deliver(batch, tree, first + i, size, at)
+        streams = t == 0 and 8 < batch.row_stride <= 4 * LINE
+        size = STREAMED_LANES if streams else LANES
+        for i in range(0, n, size):
+            rows = start + i * batch.row_stride
+            for line in range(0, size * batch.row_stride if streams else 0, LINE):
+                prefetch(rows + 2 * size * batch.row_stride + line)
+            batch.walk(batch, tree, rows, min(size, n - i), at)
+            _deliver(batch, tree, first + i, min(size, n - i), at)

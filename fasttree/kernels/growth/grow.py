@@ -5,6 +5,7 @@ The whole team works on each node near the root. Below that, each thread takes w
 
 import math
 
+from fasttree.kernels.binning import BAND, CODES
 from fasttree.kernels.growth.choose import choose, may_split, take_up
 from fasttree.kernels.growth.partition import branch_range, first_right_branch, partition
 from fasttree.kernels.histogram import (
@@ -36,8 +37,8 @@ def equip(job: Job, member: int) -> Worker:
         work.rows, work.codes = room(arena, work.rows, size), room(arena, work.codes, size)
         work.picks, work.unranked = room(arena, work.picks, size), room(arena, work.unranked, size)
         work.values, work.ranks = room(arena, work.values, size), room(arena, work.ranks, size)
-        work.sides = room(arena, work.sides, size)
-        work.home.side_of_code = room(arena, work.home.side_of_code, 256)
+        work.sides, work.aims = room(arena, work.sides, size), room(arena, work.aims, 2 * BAND)
+        work.home.side_of_code = room(arena, work.home.side_of_code, CODES)
         work.home.extremes = room(arena, work.home.extremes, 2)
         iota(work, size)
     return work

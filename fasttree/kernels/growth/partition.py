@@ -5,11 +5,13 @@ Each block is partitioned on its own, and then the stretches on the wrong side c
 
 import math
 
+import numpy as np
+
 from fasttree.kernels.routing import goes_right, level_of
-from fasttree.kernels.rows import has_codes, read_codes, read_rows, read_values
+from fasttree.kernels.rows import has_codes, look_up, read_rows, read_values, visit_codes
 from fasttree.kernels.runtime import I32, U8, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import address_of, copy, greater, lesser
+from fasttree.kernels.runtime.intrinsics import address_of, copy, greater, lesser, span_at
 from fasttree.kernels.runtime.threads import lock, unlock
 from fasttree.kernels.state import CHUNK, SMALL, Node, Worker, join, share
 
@@ -66,13 +68,14 @@ def _find_sides(work: Worker, first: int, n: int) -> None:
         read_values(work, feature, first, n, work.values)
         _route(work, work.iota, n)
         return
-    read_codes(work, feature, first, n)
-    codes, sides, picks, side_of_code = work.codes, work.sides, work.picks, work.focus.side_of_code
-    asked = 0
-    for i in range(n):
-        side = sides[i] = side_of_code[codes[i]]
-        picks[asked] = i
-        asked += side >> 1
+    sides, picks, asked = work.sides, work.picks, 0
+    visit_codes(look_up, (sides, work.focus.side_of_code), work, feature, first, n)
+    words = span_at(np.int64, sides.address, sides.size >> 3)
+    for word in range((n + 7) >> 3 if work.job.rules.exact else 0):
+        if words[word] & ASK * 0x0101010101010101:
+            for i in range(8 * word, 8 * word + 8):
+                picks[asked] = i
+                asked += (sides[i] == ASK) & (i < n)
     if asked:
         read_rows(work, first, picks, asked)
         work.job.columns.read(work.job.columns, feature, 0, work.rows, asked, work.values)
@@ -84,14 +87,13 @@ def _move(
     source: Span[int], sides: Span[U8], n: int, left: Span[int], right: Span[int], stride: int
 ) -> int:
     """Deal n entries to two spans, and return how many went right."""
-    n_right = 0
+    start = right.address
     for i in range(n):
-        side = sides[i]
-        to = right + n_right * stride if side else left + (i - n_right) * stride
-        for word in range(stride):
-            to[word] = source[i * stride + word]
-        n_right += side
-    return n_right
+        step = sides[i] * stride
+        copy(right, source + i * stride, stride)
+        copy(left, right, stride)
+        left, right = left + (stride - step), right + step
+    return (right.address - start) // (8 * stride)
 
 
 @kernel
@@ -109,6 +111,8 @@ def _partition_block(lead: Worker, member: int, index: int) -> None:
             n_right += _move(source, sides, n, left, right, 1)
         elif stride == 2:
             n_right += _move(source, sides, n, left, right, 2)
+        elif stride == 4:
+            n_right += _move(source, sides, n, left, right, 4)
         else:
             n_right += _move(source, sides, n, left, right, stride)
         n_left = first + n - n_right

@@ -87,6 +87,9 @@ def _rarely(builder: Any, condition: Any) -> Any:
     return call_c(builder, "llvm.expect.i1", condition.type, condition, cgutils.false_bit)
 
 
+either_nan = _simple(
+    "either_nan", types.boolean(FLOAT, FLOAT), lambda builder, a, b: builder.fcmp_unordered("uno", a, b)
+)
 rarely = _simple("rarely", types.boolean(types.boolean), _rarely)  # keeps a branch a branch
 prefetch = _simple("prefetch", VOID(INT), _prefetch)
 bit_length = _simple("bit_length", INT(INT), _bit_length)
@@ -173,14 +176,18 @@ def span_at(_: Any, like: Any, address: Any, size: Any) -> Any:
 
 
 @intrinsic
-def apart(_: Any, items: Any) -> Any:
-    """Return the same span. LLVM keeps its address in a register, and does not derive it anew."""
+def apart(_: Any, value: Any) -> Any:
+    """Return the same integer or span, which LLVM then cannot fold into worse addressing."""
+
+    def hide(builder: Any, word: Any) -> Any:
+        return builder.asm(ir.FunctionType(word.type, [word.type]), "", "=r,0", [word], False)
 
     def codegen(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        kind, start = ir.FunctionType(ADDRESS, [ADDRESS]), builder.extract_value(args[0], 0)
-        return builder.insert_value(args[0], builder.asm(kind, "", "=r,0", [start], False), 0)
+        if value == INT:
+            return hide(builder, args[0])
+        return builder.insert_value(args[0], hide(builder, builder.extract_value(args[0], 0)), 0)
 
-    return items(items), codegen
+    return value(value), codegen
 
 
 @intrinsic

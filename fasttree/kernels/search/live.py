@@ -1,8 +1,10 @@
 """A feature's bins in the node in hand, and the rows of those that could still hold the best split."""
 
+from typing import Any
+
 from fasttree.kernels.histogram import cells_of
-from fasttree.kernels.rows import read_codes, read_rows
-from fasttree.kernels.runtime import U8, Span, kernel
+from fasttree.kernels.rows import read_rows, visit_codes
+from fasttree.kernels.runtime import U8, Span, inline, kernel
 from fasttree.kernels.runtime.intrinsics import address_of, atomic_add, copy, span_at
 from fasttree.kernels.search.refine import open_tiers, reserve_gathered
 from fasttree.kernels.state import CHUNK, Tier, Worker, join, share
@@ -21,18 +23,21 @@ def open_bins(work: Worker, feature: int) -> Tier:
     return tier
 
 
+@inline
+def _pick_live(state: Any, count: int, i: int, code: int) -> int:
+    picks, codes, live = state
+    picks[count], codes[count] = i, code
+    return int(count + live[code])
+
+
 @kernel
 def read_live(work: Worker, feature: int, live: Span[U8], first: int, n: int) -> int:
     """Read the raw values of those of n entries whose bins are live, and return how many they are.
 
-    `work.picks` gets their places among the n, `work.values` their values, and `work.codes` the
-    codes of all n.
+    `work.picks` gets their places among the n, `work.codes` their codes and `work.values` their values.
     """
-    columns, codes, picks, count = work.job.columns, work.codes, work.picks, 0
-    read_codes(work, feature, first, n)
-    for i in range(n):
-        picks[count] = i
-        count += live[codes[i]]
+    columns, picks = work.job.columns, work.picks
+    count = visit_codes(_pick_live, (picks, work.codes, live), work, feature, first, n)
     read_rows(work, first, picks, count)
     columns.read(columns, feature, 0, work.rows, count, work.values)
     return count
@@ -49,7 +54,7 @@ def _collect(lead: Worker, member: int, index: int) -> None:
         copy(lead.keys + at, work.values, count)
         members, buckets = lead.members + at, lead.buckets + at
         for i in range(count):
-            members[i], buckets[i] = first + picks[i], codes[picks[i]]
+            members[i], buckets[i] = first + picks[i], codes[i]
 
 
 @kernel

@@ -67,7 +67,7 @@ def _fill_parts(lead: Worker, member: int, index: int) -> None:
             feature, rulers = focus.items[focus.batch[slot]], focus.rulers + slot * CODES
             n = read_live(work, feature, focus.live + slot * CODES, first, min(CHUNK, stop - first))
             for i in range(n):
-                ruler = rulers[codes[picks[i]]]
+                ruler = rulers[codes[i]]
                 part = lesser(greater((values[i] - ruler.low) * ruler.scale, 0.0), ruler.last)
                 buckets[i], picks[i] = ruler.first + int(part), first + picks[i]
             job.layout.deposit(work, table, buckets, picks, n)
