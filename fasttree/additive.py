@@ -42,6 +42,9 @@ def apply_link(link: Link, raw: NDArray[np.float64]) -> NDArray[np.float64]:
         if link == "exp":
             return np.exp(raw)
         if link == "logistic":
-            return 1 / (1 + np.exp(raw * [1, -1]))
+            shares = np.empty((2, len(raw)))
+            shares[0], shares[1] = raw[:, 0], -raw[:, 0]
+            np.add(np.exp(shares, out=shares), 1, out=shares)
+            return np.divide(1, shares, out=shares).T
     odds = np.exp(raw - raw.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)

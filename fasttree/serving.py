@@ -20,6 +20,7 @@ from fasttree.kernels.traverse import ABREAST, LANES, Batch, Served
 # so large that it is they who should stay.
 TASK_CELLS, LARGE_TREES_TASK_CELLS = 1 << 14, 1 << 19
 LARGE_TREES_NODES = 1 << 17
+COPY_STEPS = 8  # for each cell
 
 
 class ServedTree:
@@ -62,6 +63,8 @@ def _walk(trees: Sequence[ServedTree], table: Table, n_jobs: int | None, **outpu
     steps = int(table.n_rows * sum(tree.mean_depth + 1 for tree in trees))
     large = len(trees) > 1 and sum(tree.size for tree in trees) > LARGE_TREES_NODES
     has_levels, matrix = any(tree.has_levels for tree in trees), table.matrix
+    # Many small trees repay a copy that needs no conversion, and splits by level read only that.
+    in_place = not has_levels and (large or steps < COPY_STEPS * table.n_rows * table.n_features)
     with team_for(steps // 4, n_jobs) as team:
         rows = (LARGE_TREES_TASK_CELLS if large else TASK_CELLS) // min(table.n_features, 256)
         rows = max(min(rows, table.n_rows // (2 * team.size)) // LANES, 1) * LANES
@@ -74,7 +77,7 @@ def _walk(trees: Sequence[ServedTree], table: Table, n_jobs: int | None, **outpu
         )
         if table.is_sparse:
             batch.walk, batch.row_stride = traverse.walk_sparse, 1
-        elif matrix is not None and matrix.dtype in (np.float32, np.float64) and not has_levels:
+        elif matrix is not None and matrix.dtype in (np.float32, np.float64) and in_place:
             batch.walk, batch.origin = traverse.walk_dense, matrix.ctypes.data
             batch.march = traverse.march_singles if matrix.itemsize == 4 else traverse.march_doubles
             batch.row_stride, batch.feature_stride = matrix.strides
@@ -85,7 +88,6 @@ def _walk(trees: Sequence[ServedTree], table: Table, n_jobs: int | None, **outpu
                 rows, max(ABREAST, LARGE_TREES_TASK_CELLS // table.n_features)
             )
             batch.used = span(np.unique(np.concatenate([tree.features for tree in trees])))
-            batch.iota = span(np.arange(rows, dtype=np.int32))
             # An odd number of cache lines a column, so that columns do not evict one another.
             batch.buffer = span(np.empty((team.size, table.n_features, rows + 8)))
             batch.row_stride, batch.feature_stride = 8, 8 * (rows + 8)

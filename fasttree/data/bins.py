@@ -100,7 +100,6 @@ class Binner:
             features,
             bins=bins,
             task_rows=task_rows,
-            iota=span(np.arange(BLOCK, dtype=np.int32)),
             values=span(np.empty((team.size, BAND, BLOCK_PITCH))),
             cells=span(np.empty((team.size, BLOCK), np.int32)),
             tables=span(np.empty((team.size, BAND, TABLE), np.uint8)),

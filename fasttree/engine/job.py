@@ -128,9 +128,10 @@ class Workspace:
             return
         width = job.layout.lanes * job.root.units.n_slots
         sizes = job.bins.n_bins.array[features] + 1
+        sizes[2 * sizes > layouts.FULL_PITCH] = layouts.FULL_PITCH
         starts = np.cumsum(sizes) - sizes
         pages, places = np.zeros((2, len(job.n_levels.array) + GROUP), np.int64)
-        pages[features], places[features] = np.divmod(starts, max(PAGE_LANES // width, 256))
+        pages[features], places[features] = np.divmod(starts, max(PAGE_LANES // width, layouts.FULL_PITCH))
         job.pages, job.places = span(pages), span(places)
         size = int((places[features] + sizes).max()) * width
         if size > job.histogram_size:
@@ -161,6 +162,6 @@ class Workspace:
         """Say which rows the tree grows on, and make room for their entries."""
         job = self.job
         job.rows, job.n_entries = NO_SPAN if rows is None else span(rows), n_entries
-        size = (n_entries + 2 * layouts.AHEAD + 1) * job.stride
+        size = (n_entries + layouts.FAR_AHEAD + 1) * job.stride
         if job.entries.size < size:
             job.entries = span(np.empty(size, np.int64))

@@ -64,11 +64,10 @@ class Booster(Ensemble):
         """Grow one round's trees, and add them to the raw scores, which are `[score, row]`."""
         trees = []
         for scores, (g, h) in zip(raw, loss.derivatives(raw), strict=True):
-            share = LEAST_CURVATURE * loss.curvature_unit / (len(g) if h is None else h.sum())
-            own = dataclasses.replace(params, min_weight_fraction_leaf=min(share, 0.5))
-            tree, leaves = grow(data, Gradients(g, h), own, rows)
+            tree, leaves = grow(data, Gradients(g, h), params, rows)
             steps = self.learning_rate * loss.steps(tree, leaves, scores, rows)
-            scores += steps.take(leaves)
+            for part in losses.blocks(len(leaves)):
+                scores[part] += steps.take(leaves[part], mode="clip")
             trees.append(tree.with_values(steps))
         return trees
 
@@ -84,8 +83,9 @@ class Booster(Ensemble):
         check_length("y", target.n_rows, data.n_rows)
         params.directions(data.schema, target)
         rng = np.random.default_rng(params.seed())
-        params = dataclasses.replace(params, random_state=rng, verbose=0)
         loss, counted = self._loss(target), target.true_weight() > 0
+        lightest = LEAST_CURVATURE * loss.curvature_unit
+        params = dataclasses.replace(params, random_state=rng, verbose=0, min_weight_leaf=lightest)
         if patience:
             held = self._hold_out(target, rng)
             counted[held] = False

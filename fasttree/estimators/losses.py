@@ -12,7 +12,12 @@ from fasttree.engine import Labels, Tree, TreeParams, clip_values
 type Floats = NDArray[np.float64]
 FLATTEST = 1e-16  # the least Hessian, so that a row that is surely right still has a leaf
 LARGEST_EXPONENT = 500.0
-BLOCK = 1 << 15
+BLOCK = 1 << 14
+
+
+def blocks(n_rows: int) -> Iterator[slice]:
+    """Yield stretches of rows whose arrays stay in the cache from one operation to the next."""
+    return (slice(start, start + BLOCK) for start in range(0, n_rows, BLOCK))
 
 
 class Loss:
@@ -148,13 +153,12 @@ class Logistic(Softmax):
         return np.diff(super().baseline(rows))
 
     def derivatives(self, raw: Floats) -> Iterator[tuple[Floats, Floats | None]]:
-        """Work in place and in blocks that fit the cache: this is a tenth of a round otherwise."""
-        for start in range(0, len(self.y), BLOCK):
-            g, h = self._buffers[:, start : start + BLOCK]
-            np.exp(np.minimum(raw[0, start : start + BLOCK], LARGEST_EXPONENT, out=g), out=g)
-            np.reciprocal(np.add(g, 1, out=h), out=h)
+        for part in blocks(len(self.y)):
+            g, h = self._buffers[:, part]
+            np.exp(np.clip(raw[0, part], -LARGEST_EXPONENT, LARGEST_EXPONENT, out=g), out=g)
+            np.divide(1, np.add(g, 1, out=h), out=h)
             g *= h
             h *= g
             h += FLATTEST
-            g -= self.y[start : start + BLOCK]
+            g -= self.y[part]
         yield self._weigh(*self._buffers)

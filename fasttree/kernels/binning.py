@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fasttree.kernels.columns import Columns, read_block
+from fasttree.kernels.columns import Columns, in_order, read_block
 from fasttree.kernels.edges import MAX_BINS, choose_edges
 from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.intrinsics import (
@@ -61,7 +61,6 @@ class Binning(Struct):
     sample: Span[float]
     complete: bool
     task_rows: int
-    iota: Span[I32]
     # Each of these has one stretch for each member of the team.
     values: Span[float]
     cells: Span[I32]
@@ -116,9 +115,10 @@ def _octave_step(distance: float) -> int:
 @inline
 def _cell(value: float, centre: float, origin: int) -> int:
     """Return a value's table cell, which never falls as the value rises."""
-    step = min(max(_octave_step(value - centre) - origin, 0), HALF_TABLE - 1)
-    cell = HALF_TABLE - 1 - step if value < centre else HALF_TABLE + step
-    return TABLE - 1 if math.isnan(value) else cell
+    bits = single_bits(value - centre + 0.0)
+    size = bits & 0x7FFFFFFF
+    step = min(max(int(np.int32((size >> 16) - origin)), 0), HALF_TABLE - 1)  # 32 bits: more lanes
+    return TABLE - 1 if size > 0x7F800000 else int(HALF_TABLE + (step ^ (bits >> 31)))
 
 
 @kernel
@@ -227,7 +227,7 @@ def encode_band(state: Binning, member: int, index: int) -> None:
     values = span_at(values, values.address, features.size * BLOCK_PITCH)
     for first in range(start, stop, BLOCK):
         n = min(BLOCK, stop - first)
-        read_block(state.columns, features, first, state.iota, n, values)
+        read_block(state.columns, features, first, in_order(), n, values)
         for j in range(features.size):
             _encode_block(state, member, slot + j, features[j], first, n)
             if j + 1 == features.size or features[j + 1] // GROUP != features[j] // GROUP:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from fasttree.kernels.runtime import I32, Span, Struct, inline, kernel
-from fasttree.kernels.runtime.intrinsics import byte_swap, peek, prefetch, shift_right
+from fasttree.kernels.runtime.intrinsics import byte_swap, item_size, peek, prefetch, shift_right, span_at
 
 # A column's kind is its dtype's letter and size, plus SWAPPED for a foreign byte order.
 FLOAT, SIGNED, UNSIGNED, SWAPPED = 0x10, 0x20, 0x30, 0x100
 SIZE, LETTER = 0xF, 0xF0
 COMMON_KINDS = FLOAT + 4, FLOAT + 8, SIGNED + 4, SIGNED + 8
-TILE = 64  # rows of a row-major table whose cache lines stay in the first cache
+TILE = 128  # rows of a row-major table whose cache lines stay in the first cache
 
 
 class Column(Struct):
@@ -29,7 +29,8 @@ class Column(Struct):
 class Columns(Struct):
     """A table of numbers: strided columns, or a sparse matrix by rows with sorted indices.
 
-    `read(columns, feature, first, rows, n, out)` reads the cells at `first + rows[:n]`.
+    `read(columns, feature, first, rows, n, out)` reads the cells at `first + rows[:n]`, or if
+    `rows` is empty the n cells from `first` on.
     """
 
     n_rows: int
@@ -42,13 +43,26 @@ class Columns(Struct):
 
 
 @inline
+def _row(rows: Span[I32], i: int) -> int:
+    return rows[i] if rows.size else i
+
+
+@inline
 def _gather(
     kind: Any, column: Column, first: int, rows: Span[I32], n: int, out: Span[float]
 ) -> None:
     stride = column.stride
     start = column.address + first * stride
-    for i in range(n):
-        out[i] = float(peek(start + rows[i] * stride, kind))
+    size = item_size(span_at(kind, 0, 0))
+    if rows.size:
+        for i in range(n):
+            out[i] = float(peek(start + rows[i] * stride, kind))
+    elif stride == size:  # as a constant, it lets the loop vectorise
+        for i in range(n):
+            out[i] = float(peek(start + i * size, kind))
+    else:
+        for i in range(n):
+            out[i] = float(peek(start + i * stride, kind))
 
 
 @kernel
@@ -113,10 +127,10 @@ def read_any(
         _gather(np.int16, column, first, rows, n, out)
     else:
         for i in range(n):
-            out[i] = _decode(column.address + (first + rows[i]) * column.stride, column.kind)
+            out[i] = _decode(column.address + (first + _row(rows, i)) * column.stride, column.kind)
     if column.mask:
         for i in range(n):
-            if peek(column.mask + (first + rows[i]) * column.mask_stride, np.uint8):
+            if peek(column.mask + (first + _row(rows, i)) * column.mask_stride, np.uint8):
                 out[i] = math.nan
 
 
@@ -140,7 +154,7 @@ def read_sparse(
 ) -> None:
     """Read a column of a sparse matrix."""
     for i in range(n):
-        out[i] = sparse_cell(columns, first + rows[i], feature)
+        out[i] = sparse_cell(columns, first + _row(rows, i), feature)
 
 
 @kernel
@@ -148,13 +162,21 @@ def read_block(
     columns: Columns, features: Span[int], first: int, rows: Span[I32], n: int, out: Span[float]
 ) -> None:
     """Read n rows of some dense features into equal stretches of `out`, fetching each line once."""
-    pitch = out.size // max(features.size, 1)
-    step = TILE if features.size and abs(columns.dense[features[0]].stride) > 8 else max(n, 1)
+    pitch = out.size // features.size
+    step = TILE if abs(columns.dense[features[0]].stride) > 8 else max(n, 1)
+    low, middle, high = features[0], features[features.size >> 1], features[features.size - 1]
     for at in range(0, n, step):
         size = min(step, n - at)
+        start, tile = (first, rows + at) if rows.size else (first + at, rows)
         for j in range(features.size):
             for i in range(at + size + j, min(at + 2 * size, n), features.size):  # the next tile
-                for k in (0, features.size >> 1, features.size - 1):
-                    column = columns.dense[features[k]]
-                    prefetch(column.address + (first + rows[i]) * column.stride)
-            columns.read(columns, features[j], first, rows + at, size, out + (j * pitch + at))
+                for feature in (low, middle, high):
+                    column = columns.dense[feature]
+                    prefetch(column.address + (first + _row(rows, i)) * column.stride)
+            columns.read(columns, features[j], start, tile, size, out + (j * pitch + at))
+
+
+@inline
+def in_order() -> Span[I32]:
+    """Return the `rows` that stand for consecutive ones."""
+    return span_at(np.int32, 0, 0)

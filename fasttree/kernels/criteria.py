@@ -18,6 +18,7 @@ from fasttree.kernels.runtime.intrinsics import float_bits, from_bits, greater, 
 from fasttree.kernels.sums import Scan, Totals
 
 TINY = 1e-30  # stands in for a weight of 0 as a divisor; true weights are at least 1
+STRETCH = 16  # buckets whose corners are taken or skipped together
 ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 ONE_BITS = 0x3FF0000000000000
 MANTISSA = (1 << 52) - 1
@@ -127,12 +128,12 @@ def _gains(term: Any, scan: Scan, n: int, out: Span[float]) -> None:
 
 
 @inline
-def _class_bounds(term: Any, scan: Scan, n: int) -> None:
+def _class_bounds(term: Any, scan: Scan, n: int, start: int) -> None:
     """Bound each class's term by its corners: only its rows go left, only the others, none, all."""
-    node, weights, out, edges = scan.node, scan.weights, scan.bounds, scan.spare
+    node, weights, out, edges = scan.node, scan.weights + start, scan.bounds + start, scan.spare
     whole = node.weight
     if node.paired:
-        parts, total, edges = _column(scan, 0), node.sums[0], scan.gains
+        parts, total, edges = _column(scan, 0) + start, node.sums[0], scan.gains + start
         for i in range(n):
             own = parts[i + 1] - parts[i]
             ahead = _pair_at(term, parts[i + 1], total, weights[i] + own, whole)
@@ -140,7 +141,7 @@ def _class_bounds(term: Any, scan: Scan, n: int) -> None:
             out[i] = greater(greater(ahead, behind), greater(edges[i], edges[i + 1]))
         return
     for k in range(node.n_columns):
-        parts, total = _column(scan, k), node.sums[k]
+        parts, total = _column(scan, k) + start, node.sums[k]
         for i in range(n + 1):
             edges[i] = _at(term, parts[i], total, weights[i], whole, 0.0)
         for i in range(n):
@@ -205,8 +206,36 @@ def _variance_branches(scan: Scan, n: int) -> float:
 
 
 @kernel
+def _gini_corners(scan: Scan, n: int, start: int) -> None:
+    _class_bounds(_variance, scan, n, start)
+
+
+@kernel
 def _gini_bounds(scan: Scan, n: int) -> None:
-    _class_bounds(_variance, scan, n)
+    """Take corners only in the stretches where squared error's bound reaches `scan.floor`.
+
+    Multiplied out, that test needs no root, no division and no pass over the classes.
+    """
+    weights, gains, counts, out = scan.weights, scan.gains, scan.counts, scan.bounds
+    whole, floor, widest = scan.node.weight, scan.floor, scan.node.widest
+    for i in range(n):
+        before = float(weights[i]) * float(whole - weights[i])
+        after = float(weights[i + 1]) * float(whole - weights[i + 1])
+        own, product = float(weights[i + 1] - weights[i]), greater(lesser(before, after), 1.0)
+        stray = widest * own * lesser(own * (whole / 4), product)
+        stray = stray if counts[i + 1] - counts[i] > 1 else 0.0
+        edge = greater(gains[i], gains[i + 1])
+        gap = (floor - edge) * product - stray
+        out[i] = 0.0 if gap * abs(gap) <= 4 * edge * stray * product else -1.0
+    start = 0
+    for first in range(0, n + STRETCH, STRETCH):
+        signs = -1
+        for i in range(first, min(first + STRETCH, n)):
+            signs &= float_bits(out[i])
+        if signs < 0:
+            if start < min(first, n):
+                _gini_corners(scan, min(first, n) - start, start)
+            start = first + STRETCH
 
 
 @kernel
@@ -221,7 +250,7 @@ def _entropy_gains(scan: Scan, n: int) -> None:
 
 @kernel
 def _entropy_bounds(scan: Scan, n: int) -> None:
-    _class_bounds(_information, scan, n)
+    _class_bounds(_information, scan, n, 0)
 
 
 @kernel
@@ -236,7 +265,7 @@ def _ratio_gains(scan: Scan, n: int) -> None:
 
 @kernel
 def _ratio_bounds(scan: Scan, n: int) -> None:
-    _class_bounds(_ratio, scan, n)
+    _class_bounds(_ratio, scan, n, 0)
 
 
 @kernel
@@ -255,7 +284,7 @@ def _pearson_gains(scan: Scan, n: int) -> None:
 
 @kernel
 def _pearson_bounds(scan: Scan, n: int) -> None:
-    _class_bounds(_pearson, scan, n)
+    _class_bounds(_pearson, scan, n, 0)
 
 
 @kernel
@@ -273,7 +302,7 @@ def _twoing_gains(scan: Scan, n: int) -> None:
 
 @kernel
 def _twoing_bounds(scan: Scan, n: int) -> None:
-    _class_bounds(_twoing, scan, n)
+    _class_bounds(_twoing, scan, n, 0)
 
 
 @kernel
@@ -365,7 +394,7 @@ def _misclassification_gains(scan: Scan, n: int) -> None:
 @kernel
 def _misclassification_bounds(scan: Scan, n: int) -> None:
     _variance_gains(scan, n + 1)
-    _gini_bounds(scan, n)
+    _gini_corners(scan, n, 0)
     bounds, share = scan.bounds, _tie_share(scan.node)
     for i in range(n):
         bounds[i] = bounds[i] * share + _corrected(scan, i + 1, i)

@@ -20,8 +20,12 @@ from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import add_lanes, apart, clear, copy, prefetch, span_at
 from fasttree.kernels.state import Worker
 
-AHEAD = 24  # entries between a prefetch and its use; the buffer is padded by as many
-TURN_ROWS, TURN_FEATURES = 4096, 16
+# Entries between a prefetch and its use, in a slow loop and in a quick one. The buffer is padded.
+AHEAD, FAR_AHEAD = 24, 96
+TURN_ROWS, TURN_FEATURES = 4096, 32
+# Features in any places, in whole quads side by side, and those with `FULL_PITCH` cells of two lanes.
+SCATTERED, ADJACENT, EVEN = 0, 1, 2
+FULL_PITCH = CODES + 4  # the cells of a feature with many bins: so no two start at one page offset
 ROWS_TO_TALLY, MOST_TALLIED = 2 * CODES, 0xFFFF  # for each class, and at a time
 SLOT_TALLIES = BAND * CODES + 32  # with a line to spare, so that classes use different cache sets
 
@@ -79,23 +83,27 @@ def _aim(work: Worker, item: int, table: Span[int]) -> int:
 
 
 @inline
-def _fill_rows(read: Any, work: Worker, entries: Span[int], n: int, codes: Span[U8], aims: Span[int], count: int, in_quads: bool) -> None:
-    """Add n entries to the cells of some aims, which may be whole quads of adjacent features."""
+def _fill_rows(read: Any, work: Worker, entries: Span[int], n: int, codes: Span[U8], aims: Span[int], count: int, order: int) -> None:
+    """Add n entries to the cells of some aims. The more is known of their order, the less is read."""
     job, width = work.job, work.focus.width
     stride, bits, row_bytes = job.stride, job.row_bits, job.bins.row_bytes
-    rows, cell_bytes = (1 << bits) - 1, apart(8 * width)
+    rows, cell_bytes, cells = (1 << bits) - 1, apart(8 * width), span_at(aims, aims[1], count * FULL_PITCH * width)
     for i in range(n):
         prefetch(codes.address + (entries[(i + AHEAD) * stride] & rows) * row_bytes)
         own = apart(codes + (entries[i * stride] & rows) * row_bytes)
         lane, addend = read(entries, i * stride, bits, 0)
-        for j in range(0 if in_quads else count):
+        for j in range(count if order == SCATTERED else 0):
             cell = aims[2 * j + 1] + own[aims[2 * j]] * cell_bytes
             add_lanes(span_at(aims, cell, width), lane, addend)
         for quad in range(0, TURN_FEATURES, 4):  # constant limits, so that both loops unroll
-            if in_quads and quad < count:
+            if order != SCATTERED and quad < count:
                 for j in range(4):
-                    cell = aims[2 * (quad + j) + 1] + own[quad + j] * cell_bytes
-                    add_lanes(span_at(aims, cell, width), lane, addend)
+                    if order == EVEN:
+                        at = 2 * (quad + j) * FULL_PITCH + apart(2 * own[quad + j])
+                        add_lanes(cells + lane, at, addend)
+                    else:
+                        cell = aims[2 * (quad + j) + 1] + own[quad + j] * cell_bytes
+                        add_lanes(span_at(aims, cell, width), lane, addend)
 
 
 @inline
@@ -112,11 +120,12 @@ def _fill(read: Any, work: Worker, item: int, start: int, n: int, table: Span[in
             while count:
                 turn = min(count, TURN_FEATURES)
                 whole = turn & -4
-                if whole and aims[2 * whole - 2] - aims[0] == whole - 1:
-                    turn = whole
-                    _fill_rows(read, work, entries, size, codes + aims[0], aims, turn, True)
+                if not whole or aims[2 * whole - 2] - aims[0] != whole - 1:
+                    _fill_rows(read, work, entries, size, codes, aims, turn, SCATTERED)
+                elif work.focus.width == 2 and aims[2 * whole - 1] - aims[1] == (whole - 1) * 16 * FULL_PITCH:
+                    _fill_rows(read, work, entries, size, codes + aims[0], aims, turn := whole, EVEN)
                 else:
-                    _fill_rows(read, work, entries, size, codes, aims, turn, False)
+                    _fill_rows(read, work, entries, size, codes + aims[0], aims, turn := whole, ADJACENT)
                 aims, count = aims + 2 * turn, count - turn
 
 

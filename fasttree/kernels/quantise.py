@@ -86,8 +86,11 @@ def _measure_block(lead: Worker, member: int, index: int) -> None:
             if target.gradients:
                 for i in range(n):
                     steepest = max(steepest, float_bits(abs(ratios[i])))
-                    ratios[i] /= greater(weights[rows[i]], 1e-300)
                 _widen(work, STEEPEST, from_bits(steepest))
+                if work.focus.extremes[OUTPUTS] > -work.focus.extremes[OUTPUTS + 1]:
+                    break  # the steps g/h are only needed to tell whether all are equal
+                for i in range(n):
+                    ratios[i] /= greater(weights[rows[i]], 1e-300)
             most = least = _ordered(float_bits(ratios[0]))
             for i in range(n):
                 key = _ordered(float_bits(ratios[i]))

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from fasttree.kernels.binning import feature_codes
+from fasttree.kernels.binning import GROUP, feature_codes, group_codes
 from fasttree.kernels.edges import MAX_BINS
-from fasttree.kernels.layouts import AHEAD
+from fasttree.kernels.layouts import FAR_AHEAD
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import address_of, prefetch
 from fasttree.kernels.state import CHUNK, Job, Worker
 
 # Prefetching codes does not pay for a node with one row in DENSE, or in a small data set.
-DENSE, CACHED_ROWS = 16, 1 << 16
+DENSE, CACHED_ROWS = 8, 1 << 16
+BANDED_ROWS = 1024  # a node this small reads from bands, whose lines serve its whole subtree
 
 
 @kernel
@@ -30,14 +31,16 @@ def visit_codes(visit: Any, state: Any, work: Worker, feature: int, first: int, 
     job, count = work.job, 0
     stride, mask = job.stride, (1 << job.row_bits) - 1
     entries = job.entries + (work.focus.start + first) * stride
-    codes = feature_codes(job.bins, feature)
+    codes, step = feature_codes(job.bins, feature), 1
     if work.focus.n * DENSE >= job.bins.n_rows or job.bins.n_rows <= CACHED_ROWS:
         for i in range(n):
             count = visit(state, count, i, codes[entries[i * stride] & mask])
         return count
+    if work.focus.n <= BANDED_ROWS:
+        codes, step = group_codes(job.bins, feature // GROUP) + feature % GROUP, job.bins.row_bytes
     for i in range(n):
-        prefetch(codes.address + (entries[(i + 2 * AHEAD) * stride] & mask))
-        count = visit(state, count, i, codes[entries[i * stride] & mask])
+        prefetch(codes.address + (entries[(i + FAR_AHEAD) * stride] & mask) * step)
+        count = visit(state, count, i, codes[(entries[i * stride] & mask) * step])
     return count
 
 

@@ -20,6 +20,7 @@ class Totals(Struct):
     ridge: float  # the L2 penalty, as a weight
     square_scale: float  # what a square was multiplied by before it was stored
     spread: float  # the total Gini impurity or sum of squares, or 0 where that is unknown
+    widest: float  # the most Gini impurity that a unit of weight can have
     scale: float  # what ties are relative to, in the units of the criterion's gain
 
 
@@ -27,6 +28,7 @@ class Scan(Struct):
     """Candidate splits. Position i sends the first i buckets left, and bucket i lies after it."""
 
     node: Ref[Totals]
+    floor: float  # a bound below this need not be kept
     pitch: int
     sums: Span[int]  # one row of `pitch` positions for each lane
     counts: Span[int]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttree.kernels.columns import Columns, sparse_cell
+from fasttree.kernels.columns import Columns, in_order, sparse_cell
 from fasttree.kernels.routing import goes_right
 from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.arena import LINE
@@ -50,7 +50,6 @@ class Batch(Struct):
     row_stride: int
     feature_stride: int
     used: Span[int]  # the features to copy to the buffer otherwise
-    iota: Span[I32]
     words: Span[int]
     copies: Span[int]
     sums: Span[float]
@@ -101,7 +100,7 @@ def _step(kind: Any, detour: Any, tree: Served, nodes: Span[I32], node: int, row
     """Take one step. Where nothing is NaN, that is one comparison and no branch."""
     own = nodes + 2 * apart(2 * node)
     value, threshold = peek(row + own[FEATURE] * stride, kind), peek(own.address, np.float64)
-    if rarely(either_nan(threshold, value)):
+    if rarely(either_nan(value, threshold)):
         return int(detour(tree, node, value))
     return own[CHILD] + (not threshold >= value)
 
@@ -214,7 +213,7 @@ def walk_rows(batch: Batch, member: int, index: int) -> None:
         buffer = batch.buffer + member * columns.n_features * pitch
         for j in range(batch.used.size):
             feature = batch.used[j]
-            columns.read(columns, feature, first, batch.iota, n, buffer + feature * pitch)
+            columns.read(columns, feature, first, in_order(), n, buffer + feature * pitch)
         start = buffer.address
     for t in range(batch.trees.size):
         tree = batch.trees[t]

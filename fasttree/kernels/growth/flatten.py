@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from fasttree.kernels.growth.partition import LEVEL, first_right_branch
+from fasttree.kernels.layouts import AHEAD
 from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline, kernel
-from fasttree.kernels.runtime.intrinsics import address_of, span_at
+from fasttree.kernels.runtime.intrinsics import address_of, prefetch, span_at
 from fasttree.kernels.runtime.threads import each
 from fasttree.kernels.state import Job, Node
 
@@ -83,6 +84,7 @@ def _write_nodes(flat: Flat, _: int, index: int) -> None:
             _write_split(flat, node, i)
         elif leaves.size and n > 1:
             for at in range(node.start, node.stop):
+                prefetch(leaves.address + 4 * (entries[(at + AHEAD) * stride] & mask))
                 leaves[entries[at * stride] & mask] = i
 
 

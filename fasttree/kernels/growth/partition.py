@@ -173,7 +173,8 @@ def _prepare_sides(work: Worker) -> None:
             sides[code] = ASK
         else:
             sides[code] = goes_right(high[code], node.cut, not node.missing_left)
-            focus.extremes[0] = node.low if high[code] == node.low else focus.extremes[0]
+            if high[code] == node.low and (code == 0 or high[code - 1] < node.low):  # not empty
+                focus.extremes[0] = node.low
             focus.extremes[1] = node.high if low[code] == node.high else focus.extremes[1]
 
 

@@ -5,6 +5,8 @@ Missing is one more level, numbered after the others.
 
 import math
 
+import numpy as np
+
 from fasttree.kernels.histogram import cells_of
 from fasttree.kernels.routing import level_of
 from fasttree.kernels.rows import has_codes, iota, read_values
@@ -28,6 +30,8 @@ from fasttree.kernels.sorting import sort
 from fasttree.kernels.state import CHUNK, NO_GAIN, SMALL, Split, Worker
 
 MOST_FOR_ALL_SUBSETS = 12
+# The heuristic rounds shares to so many steps, so that equal ones tie at any scale of the weights.
+SHARE_STEPS = 2.0**30
 MOST_ORDERINGS = 8  # beyond that, levels are sorted by each of this many heaviest classes
 LEVELS_BLOCK = 4096
 
@@ -158,6 +162,8 @@ def _score_order(work: Worker, feature: int, n: int, lane: int) -> float:
     for i in range(n):
         cell = order[i] = work.present[i]
         keys[i] = table[cell * work.focus.width + lane] / max(work.level_sums[2 * cell + 1], 1)
+        if not (job.layout.real or work.focus.totals.paired):
+            keys[i] = np.rint(keys[i] * SHARE_STEPS)
         if job.rules.random:
             keys[i] = mix(seed, work.names[cell])
     sort(keys, order, n, work.ranks)

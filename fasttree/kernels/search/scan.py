@@ -137,6 +137,7 @@ def constrain(work: Worker, feature: int, start: int, stop: int) -> None:
 def note_bounds(work: Worker, n: int) -> None:
     """Bound the gain inside each of n buckets, given the gains around them."""
     job, scan = work.job, work.scan
+    scan.floor = floor_of(scan.node, work.focus.top, SLACK)
     job.scorer.bounds(scan, n)
     for i in range(n if job.layout.lanes == 4 else 0):
         if (scan.sums[i + 1] - scan.sums[i]) >> job.row_bits:
