@@ -64,6 +64,22 @@ def test_whole_trees_split_at_the_optimum(criterion, seed):
     assert random_case(criterion, seed, 300, None) == []
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_loose_bins_give_the_optimum_and_its_true_neighbours(seed):
+    rng, n = np.random.default_rng(seed), 40_000
+    X = random_table(rng, n, 5)
+    y = random_labels(rng, X, 2)
+    tree, _ = grow(Dataset(X, splitter="best"), Labels(y), TreeParams(max_depth=4))
+    assert shortfalls(tree, X, Problem("gini", y), 4) == []
+    paths = tree.decision_path(X).tocsc()
+    for node in tree.splits[tree.threshold[tree.splits] < np.inf]:
+        values, threshold = X[paths[:, node].indices, tree.feature[node]], tree.threshold[node]
+        assert tree.low[node] == values[values <= threshold].max()
+        assert tree.high[node] == values[values > threshold].min()
+    other, _ = grow(Dataset(X), Labels(y), TreeParams(max_depth=4))
+    assert np.array_equal(tree.threshold, other.threshold)
+
+
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 def test_noise_in_more_rows_than_are_gathered_at_once(criterion):
     rng = np.random.default_rng(0)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from benchmarks.compare.libraries import ON_PYTHON_314
-from benchmarks.compare.workloads import WORKLOADS
+from benchmarks.compare.workloads import CORNERS, TARGETS, WORKLOADS
 from fasttree.engine import thread_count
 
 NOT_A_TARGET = "lightgbm_quantised"  # reported, but it changes the loss
@@ -56,12 +56,15 @@ def report(name, results):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.compare", description=__doc__)
-    parser.add_argument("workloads", nargs="*", choices=list(WORKLOADS), help="all by default")
+    parser.add_argument(
+        "workloads", nargs="*", choices=list(WORKLOADS), help="the targets by default"
+    )
+    parser.add_argument("--corners", action="store_true", help="the awkward inputs instead")
     parser.add_argument("--threads", type=int, default=thread_count(None))
     parser.add_argument("--peers", nargs="*", help="instead of each workload's own; sklearn is one")
     parser.add_argument("--limit", type=int, default=120, help="seconds for one library's process")
     options = parser.parse_args()
-    for name in options.workloads or WORKLOADS:
+    for name in options.workloads or (CORNERS if options.corners else TARGETS):
         results = {}
         for library in (
             "fasttree",

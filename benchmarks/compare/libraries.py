@@ -36,14 +36,17 @@ class Encoder:
         return X if self.fill is None else X.fillna(self.fill).to_numpy(np.float32)
 
 
-def _estimator(make, encode=lambda X: X):
+def _estimator(job, make, encode=lambda X: X):
     def score(model, X):
         return getattr(model, "predict_proba", model.predict)(encode(X))
 
     def predict(model, X):
         return model.predict(encode(X))
 
-    return {"fit": lambda X, y: make().fit(encode(X), y), "predict": predict, "score": score}
+    def fit(X, y):
+        return make().fit(encode(X), y, sample_weight=job.weights(y))
+
+    return {"fit": fit, "predict": predict, "score": score}
 
 
 def _single(job):
@@ -59,8 +62,11 @@ def fasttree(job, threads):
     name = {"tree": "DecisionTree", "boosting": "GradientBoosting", "forest": "RandomForest"}
     kind = getattr(ft, name[job.model] + ("Classifier" if job.classes else "Regressor"))
     limits = {"max_depth": job.depth, "min_samples_leaf": job.min_leaf, "n_jobs": threads}
+    if job.model == "tree":
+        share = job.feature_share if job.feature_share < 1 else None
+        limits |= {"max_leaf_nodes": job.leaves, "max_features": share}
     count = {} if job.model == "tree" else {"n_estimators": job.trees, "random_state": 0}
-    return _estimator(lambda: kind(**limits, **count)) | {
+    return _estimator(job, lambda: kind(**limits, **count)) | {
         "shap": lambda model, X: model.shap_values(X),
         "bin": lambda X, y: (engine.Dataset(X), engine.Labels(y)),
         "binned fit": lambda binned: engine.grow(*binned, engine.TreeParams(**limits)),
@@ -73,9 +79,11 @@ def sklearn(job, threads):
     suffix = "Classifier" if job.classes else "Regressor"
     if job.model == "forest":
         kind = getattr(ensemble, "RandomForest" + suffix)
-        return _estimator(lambda: kind(job.trees, n_jobs=threads, random_state=0), Encoder(0))
+        return _estimator(job, lambda: kind(job.trees, n_jobs=threads, random_state=0), Encoder(0))
     kind = getattr(tree, "DecisionTree" + suffix)
-    return _estimator(lambda: kind(max_depth=job.depth, min_samples_leaf=job.min_leaf), Encoder(0))
+    return _estimator(
+        job, lambda: kind(max_depth=job.depth, min_samples_leaf=job.min_leaf), Encoder(0)
+    )
 
 
 def hist_boosting(job, threads):
@@ -83,9 +91,14 @@ def hist_boosting(job, threads):
 
     suffix = "Regressor" if _single(job) or not job.classes else "Classifier"
     kind = getattr(ensemble, "HistGradientBoosting" + suffix)
-    limits = {"max_depth": job.depth, "min_samples_leaf": job.min_leaf, "max_leaf_nodes": None}
+    limits = {
+        "max_depth": job.depth,
+        "min_samples_leaf": job.min_leaf,
+        "max_leaf_nodes": job.leaves,
+        "max_features": job.feature_share,
+    }
     rounds = {"max_iter": job.trees, "learning_rate": 1 if job.trees == 1 else 0.1}
-    return _estimator(lambda: kind(**limits, **rounds, early_stopping=False), Encoder(255))
+    return _estimator(job, lambda: kind(**limits, **rounds, early_stopping=False), Encoder(255))
 
 
 def lightgbm(job, threads, **extra):
@@ -96,7 +109,9 @@ def lightgbm(job, threads, **extra):
         "objective": "l2" if _single(job) or not job.classes else "binary",
         "learning_rate": 1 if job.trees == 1 else 0.1,
         "max_depth": job.depth or -1,
-        "num_leaves": 2**job.depth if job.depth else job.shape[0] // 4,
+        "num_leaves": job.leaves
+        or (2**job.depth if job.depth else min(job.shape[0] // 4, 4096 * 8)),
+        "feature_fraction_bynode": job.feature_share,
         "min_data_in_leaf": job.min_leaf,
         "num_threads": threads,
         "force_col_wise" if job.trees == 1 else "force_row_wise": True,
@@ -107,7 +122,9 @@ def lightgbm(job, threads, **extra):
     if job.model == "custom":
         params["objective"] = lambda raw, data: derivatives(raw, data.get_label())
     return {
-        "fit": lambda X, y: lgb.train(params, lgb.Dataset(encode(X), y), job.trees),
+        "fit": lambda X, y: lgb.train(
+            params, lgb.Dataset(encode(X), y, weight=job.weights(y)), job.trees
+        ),
         "predict": lambda model, X: model.predict(encode(X)),
         "shap": lambda model, X: model.predict(X, pred_contrib=True),
         "bin": lambda X, y: lgb.Dataset(X, y, params=params).construct(),
@@ -126,13 +143,17 @@ def xgboost(job, threads):
     params = {"max_depth": job.depth or 0, "nthread": threads, "eta": 0.1}
     if job.model == "tree":
         params |= {"eta": 1, "lambda": 0, "min_child_weight": job.min_leaf}
+        params |= {"colsample_bynode": job.feature_share}
+        params |= {"max_leaves": job.leaves, "grow_policy": "lossguide"} if job.leaves else {}
     elif job.classes == 2:
         params["objective"] = "binary:logistic"
     elif job.classes:
         params |= {"objective": "multi:softprob", "num_class": job.classes}
 
     def binned(X, y):
-        return xgb.QuantileDMatrix(encode(X), y, enable_categorical=True, nthread=threads)
+        return xgb.QuantileDMatrix(
+            encode(X), y, weight=job.weights(y), enable_categorical=True, nthread=threads
+        )
 
     return {
         "fit": lambda X, y: xgb.train(params, binned(X, y), job.trees),
@@ -157,7 +178,7 @@ def catboost(job, threads):
         model = kind(**shape, **rounds, **quiet, bootstrap_type="No", random_strength=0)
         return model.fit(encode(X), y, cat_features=_texts(X))
 
-    return _estimator(None, encode) | {"fit": fit}
+    return _estimator(job, None, encode) | {"fit": fit}
 
 
 def ydf(job, threads):
@@ -189,4 +210,6 @@ def onedal(job, threads):
     limits = {"max_depth": job.depth, "min_samples_leaf": job.min_leaf, "n_jobs": threads}
     if job.model == "tree":
         limits |= {"bootstrap": False, "max_features": None}
-    return _estimator(lambda: kind(job.trees, random_state=0, **limits), Encoder(0, fill=-9999))
+    return _estimator(
+        job, lambda: kind(job.trees, random_state=0, **limits), Encoder(0, fill=-9999)
+    )

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.compare import libraries
 from benchmarks.compare.workloads import WORKLOADS
 
-SHAP_ROWS = 20_000
+SHAP_ROWS, WARM_ROWS = 20_000, 5000
 SECONDS = 1.5  # a step is repeated until it has taken this long, and its best time counts
 
 
@@ -35,11 +35,11 @@ def quality(job, y, scores):
 def measure(name, library, threads):
     job = WORKLOADS[name]
     steps, (X, y, X_held, y_held) = getattr(libraries, library)(job, threads), job.data()
-    warm = steps["fit"](X[:: max(len(y) // 3000, 1)], y[:: max(len(y) // 3000, 1)])
+    warm = steps["fit"](X[:WARM_ROWS], y[:WARM_ROWS])
     if library == "fasttree" and "shap" in job.targets:
         steps["shap"](warm, X[:10])
     if library == "fasttree" and "predict" in job.targets:
-        steps["predict"](warm, X[:3000])
+        steps["predict"](warm, X[:WARM_ROWS])
     result = {}
     result["fit"], model = best_time(lambda: steps["fit"](X, y))
     rows = {"predict": X[: job.predicted_rows], "one row": X[:1], "shap": X[:SHAP_ROWS]}

@@ -1,9 +1,11 @@
 """What is compared, and the ratio that each step should reach."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from benchmarks.compare.corners import CHANGES
 from benchmarks.data import generate, real
 
 HISTOGRAM_PEERS = ("hist_boosting", "lightgbm", "xgboost", "catboost", "ydf", "onedal")
@@ -23,10 +25,17 @@ class Workload:
     options: dict = field(default_factory=dict)
     peers: tuple = HISTOGRAM_PEERS
     predicted_rows: int | None = None
+    change: Callable | None = None  # of the generated features and target
+    weighted: bool = False
+    leaves: int | None = None
+    feature_share: float = 1.0
 
     @property
     def min_leaf(self):
         return 1 if self.depth is None else 20
+
+    def weights(self, y):
+        return 1 + np.sin(np.arange(len(y))) / 2 if self.weighted else None
 
     def data(self):
         """Return the training and the held-out rows."""
@@ -40,6 +49,8 @@ class Workload:
             return X[~held], y[~held], X[held], y[held]
         rows, columns = self.shape
         X, y = generate(rows + min(rows // 5, HELD_OUT), columns, self.classes, **self.options)
+        if self.change:
+            return *self.change(X[:rows], y[:rows]), None, None
         return X[:rows], y[:rows], X[rows:], y[rows:]
 
 
@@ -92,3 +103,22 @@ for _name, _classes in (("adult", 2), ("nycflights", 2), ("covertype", 7), ("cal
     WORKLOADS[f"forest {_name}"] = Workload(
         _name, {"fit": 2}, None, _classes, "forest", 32, peers=("onedal", "sklearn")
     )
+
+CORNER, BOTH = (400_000, 28), {"fit": 2, "predict": 2}
+QUICK = ("lightgbm", "hist_boosting", "xgboost")
+CORNERS = {name: Workload(CORNER, BOTH, peers=QUICK, change=f) for name, f in CHANGES.items()}
+for _name in ("pandas", "Polars", "Arrow", "strings"):
+    CORNERS[_name] = replace(CORNERS[_name], targets=BOTH | {"one row": 2})
+CORNERS |= {
+    "unbalanced": replace(CORNERS["unbalanced"], depth=None, peers=("onedal", "lightgbm")),
+    "weights": Workload(CORNER, BOTH, peers=QUICK, weighted=True),
+    "weighted regression": Workload(CORNER, BOTH, classes=0, peers=QUICK, weighted=True),
+    "100 classes": Workload((100_000, 28), BOTH, classes=100, peers=("onedal", "sklearn")),
+    "best first": Workload(CORNER, BOTH, depth=30, peers=QUICK, leaves=255),
+    "max_features": Workload(CORNER, BOTH, peers=QUICK, feature_share=0.2),
+    "one column": Workload((2_000_000, 1), BOTH, peers=QUICK),
+    "100 x 10": Workload((100, 10), BOTH, depth=None, peers=SMALL),
+    "10M x 28": Workload((10_000_000, 28), BOTH, peers=QUICK[:2]),
+}
+TARGETS = list(WORKLOADS)
+WORKLOADS |= CORNERS

@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 from fasttree.data.table import Table
 from fasttree.kernels import binning
-from fasttree.kernels.binning import BAND, BLOCK, BLOCK_PITCH, CODES, GROUP, TABLE, Binning, Bins
+from fasttree.kernels.binning import BAND, BLOCK, BLOCK_PITCH, CODES, GROUP, Binning, Bins
 from fasttree.kernels.edges import MAX_BINS
+from fasttree.kernels.lookup import TABLE
 from fasttree.kernels.runtime import span
 from fasttree.kernels.runtime.arena import LINE
 from fasttree.kernels.runtime.threads import Team, run_tasks, team_for
 
 FEWEST_SAMPLED, MOST_SAMPLED = 2048, 32768
 SAMPLED_SHARE = 32
+LOOSE_ROWS = 1 << 14  # enough to repay snapping the edges
 TASKS_PER_THREAD = 8
 FEWEST_TASK_ROWS = 8 * BLOCK  # so that filling a task's tables is a small part of it
 
@@ -39,7 +41,7 @@ class Binner:
         self.pitch = min(CODES, max(2 * (n_rows or table.n_rows), int(n_levels.max())) + 2)
         self.edges = np.full((width, self.pitch), np.inf)
         self.n_bins = np.ones(width, np.int64)
-        self.centres = np.zeros(width)
+        self.centres, self.direct = np.zeros(width), np.zeros((width, 2), np.int64)
         for feature in np.flatnonzero((n_levels > 0) & (n_levels <= MAX_BINS)):
             count = self.n_bins[feature] = n_levels[feature]
             self.edges[feature, : count - 1] = np.arange(count - 1)
@@ -51,6 +53,7 @@ class Binner:
             features=span(features),
             edges=span(self.edges),
             centres=span(self.centres),
+            direct=span(self.direct),
             **fields,
         )
 
@@ -64,13 +67,23 @@ class Binner:
         return sample
 
     def plan(
-        self, team: Team, features: NDArray[np.int64], sample: NDArray[Any], complete: bool
+        self,
+        team: Team,
+        features: NDArray[np.int64],
+        sample: NDArray[Any],
+        complete: bool,
+        loose: bool = False,
     ) -> None:
-        """Choose some features' edges from a sample, which is `complete` if it has every value."""
+        """Choose some features' edges from a sample, which is `complete` if it has every value.
+
+        `loose` bins are quicker to encode, but know only limits on their values: exact splits only.
+        """
         sample.sort(axis=1)
         self.edges[features] = np.inf
         bins = Bins(pitch=self.pitch, n_bins=span(self.n_bins))
         state = self._state(features, bins=bins, sample=span(sample), complete=complete)
+        if loose:
+            state.values = span(np.empty((team.size, 2 * CODES)))
         run_tasks(team, binning.plan_feature, state, len(features), sample.size)
 
     def new_bins(self, n_rows: int) -> Bins:
@@ -136,7 +149,9 @@ def make_bins(
     rows = sample_rows(n_rows, min(max(n_rows // SAMPLED_SHARE, fewest), MOST_SAMPLED))
     with team_for(n_rows * table.n_features, n_jobs) as team:
         sample = binner.sample(team, numbers, rows)
-        binner.plan(team, numbers, sample, len(rows) == n_rows)
+        binner.plan(
+            team, numbers, sample, len(rows) == n_rows, not thorough and n_rows >= LOOSE_ROWS
+        )
         bins = binner.new_bins(n_rows)
         binner.encode(team, bins, np.arange(table.n_features))
         if thorough and len(rows) < n_rows:

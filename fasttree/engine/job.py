@@ -131,7 +131,9 @@ class Workspace:
         sizes[2 * sizes > layouts.FULL_PITCH] = layouts.FULL_PITCH
         starts = np.cumsum(sizes) - sizes
         pages, places = np.zeros((2, len(job.n_levels.array) + GROUP), np.int64)
-        pages[features], places[features] = np.divmod(starts, max(PAGE_LANES // width, layouts.FULL_PITCH))
+        pages[features], places[features] = np.divmod(
+            starts, max(PAGE_LANES // width, layouts.FULL_PITCH)
+        )
         job.pages, job.places = span(pages), span(places)
         size = int((places[features] + sizes).max()) * width
         if size > job.histogram_size:

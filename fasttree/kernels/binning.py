@@ -5,31 +5,30 @@ import math
 import numpy as np
 
 from fasttree.kernels.columns import Columns, in_order, read_block
-from fasttree.kernels.edges import MAX_BINS, choose_edges
+from fasttree.kernels.edges import MAX_BINS, choose_edges, is_smooth
+from fasttree.kernels.lookup import TABLE, bin_of, cell_of, fill_table, snap_edges, table_origin
 from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.intrinsics import (
     address_of,
+    float_bits,
+    from_bits,
     greater,
     lesser,
     rarely,
-    single_bits,
     span_at,
 )
 from fasttree.kernels.runtime.threads import lock, unlock
+from fasttree.kernels.sorting import ordered
 
 GROUP = 8  # features whose codes share one 64-bit word
 BAND = 4 * GROUP  # features whose codes lie side by side, so that a row costs one cache miss
 BLOCK = 1024  # rows read at a time
 BLOCK_PITCH = BLOCK + 8  # an odd number of cache lines, so that features do not evict one another
-# A value's table cell comes from its distance to the median as a float32: the sign, 16 octaves
-# and 7 bits within the octave.
-HALF_TABLE = 2048
-TABLE = 2 * HALF_TABLE + 1  # the last cell is NaN's
 CODES = MAX_BINS + 1
 
 
 class Bins(Struct):
-    """The codes, and each bin's least and greatest value, `pitch` a feature.
+    """The codes, and each bin's least and greatest value (or limits on them), `pitch` a feature.
 
     `codes` holds each code twice: as `[feature, row]`, for the steps that read one feature of a
     node, and from `bands` on as `[band, row, row_bytes]`, for histograms.
@@ -57,6 +56,7 @@ class Binning(Struct):
     features: Span[int]
     edges: Span[float]
     centres: Span[float]
+    direct: Span[int]  # for each feature, the range of bins that the table alone gives
     sample_rows: Span[I32]
     sample: Span[float]
     complete: bool
@@ -96,86 +96,60 @@ def sample_group(state: Binning, _: int, index: int) -> None:
 
 
 @kernel
-def plan_feature(state: Binning, _: int, index: int) -> None:
-    """Choose one feature's edges from its sorted sample."""
+def plan_feature(state: Binning, member: int, index: int) -> None:
+    """Choose one feature's edges from its sorted sample, and snap them if given scratch `values`."""
     feature, n = state.features[index], state.sample.size // state.features.size
     sample = state.sample + index * n
     while n and math.isnan(sample[n - 1]):
         n -= 1
     edges = state.edges + feature * state.bins.pitch
     state.bins.n_bins[feature] = choose_edges(sample, n, state.complete, edges)
-    state.centres[feature] = sample[n >> 1] if n and math.isfinite(sample[n >> 1]) else 0.0
-
-
-@inline
-def _octave_step(distance: float) -> int:
-    return int(single_bits(distance) & 0x7FFFFFFF) >> 16
-
-
-@inline
-def _cell(value: float, centre: float, origin: int) -> int:
-    """Return a value's table cell, which never falls as the value rises."""
-    bits = single_bits(value - centre + 0.0)
-    size = bits & 0x7FFFFFFF
-    step = min(max(int(np.int32((size >> 16) - origin)), 0), HALF_TABLE - 1)  # 32 bits: more lanes
-    return TABLE - 1 if size > 0x7F800000 else int(HALF_TABLE + (step ^ (bits >> 31)))
+    centre = state.centres[feature] = sample[n >> 1] if n and math.isfinite(sample[n >> 1]) else 0.0
+    if state.values.size and is_smooth(sample, n):
+        direct, spare = state.direct + 2 * feature, state.values + member * 2 * CODES
+        state.bins.n_bins[feature] = snap_edges(
+            edges, state.bins.n_bins[feature], centre, direct, spare
+        )
 
 
 @kernel
-def bin_of(edges: Span[float], n_bins: int, value: float) -> int:
-    """Return the first of n sorted edges that is not below the value, or else the last."""
-    code = 0
-    while n_bins > 1:
-        half = n_bins >> 1
-        code += half * (edges[code + half - 1] < value)
-        n_bins -= half
+def _settle(edges: Span[float], n_bins: int, ranges: Span[float], code: int, value: float) -> int:
+    """Return a value's bin, given one that is not above it, and widen its range."""
+    code += value > edges[code]
+    if value > edges[code]:
+        code = bin_of(edges, n_bins, value)
+    ranges[code] = lesser(value, ranges[code])
+    ranges[CODES + code] = greater(value, ranges[CODES + code])
     return code
-
-
-@inline
-def _origin(edges: Span[float], n_bins: int, centre: float) -> int:
-    """Place the table's octaves so that they reach all but the outermost edges."""
-    skipped = n_bins >> 6
-    reach = max(abs(edges[skipped] - centre), abs(edges[max(n_bins - 2 - skipped, 0)] - centre))
-    return _octave_step(reach) + 2 - HALF_TABLE
-
-
-@kernel
-def _fill_table(table: Span[U8], edges: Span[float], n_bins: int, centre: float) -> None:
-    """Note for each cell the first bin that a value in it can have."""
-    origin, start = _origin(edges, n_bins, centre), 0
-    for code in range(n_bins):
-        stop = _cell(edges[code], centre, origin) + 1
-        for cell in range(start, stop):
-            table[cell] = code
-        start = stop
-    for cell in range(start, TABLE - 1):
-        table[cell] = n_bins - 1
-    table[TABLE - 1] = n_bins
 
 
 @kernel
 def _encode_block(state: Binning, member: int, slot: int, feature: int, first: int, n: int) -> None:
-    """Encode up to `BLOCK` values of a feature, and widen its bins' ranges.
+    """Encode up to `BLOCK` values of a feature.
 
-    The table and one comparison almost always give a bin whose range already holds the value.
+    The table almost always gives a direct bin, or with one comparison a bin that spans the value.
     """
     values, cells = state.values + slot * BLOCK_PITCH, state.cells + member * BLOCK
     table, ranges = state.tables + slot * TABLE, state.ranges + slot * 2 * CODES
     bins, centre = state.bins, state.centres[feature]
     edges, n_bins = state.edges + feature * bins.pitch, bins.n_bins[feature]
-    codes, origin = feature_codes(bins, feature) + first, _origin(edges, n_bins, centre)
+    codes, origin = feature_codes(bins, feature) + first, table_origin(edges, n_bins, centre)
     for i in range(n):
-        cells[i] = _cell(values[i], centre, origin)
+        cells[i] = cell_of(values[i], centre, origin)
+    start = state.direct[2 * feature]
+    if start:
+        count = np.uint64(state.direct[2 * feature + 1] - start)
+        for i in range(n):
+            code = table[cells[i]]
+            if rarely(np.uint64(code - start) >= count):
+                code = _settle(edges, n_bins, ranges, code, values[i])
+            codes[i] = code
+        return
     for i in range(n):
         value, code = values[i], table[cells[i]]
         code += value > edges[code]
         if rarely(value < ranges[code]) or rarely(value > ranges[CODES + code]):
-            code += value > edges[code]
-            if value > edges[code]:
-                code = bin_of(edges, n_bins, value)
-            ranges[code] = lesser(value, ranges[code])
-            ranges[CODES + code] = greater(value, ranges[CODES + code])
+            code = _settle(edges, n_bins, ranges, code, value)
         codes[i] = code
 
 
@@ -203,6 +177,10 @@ def _pool_ranges(state: Binning, slot: int, features: Span[int], widen: bool) ->
     for j in range(features.size):
         own = state.ranges + (slot + j) * 2 * CODES
         low, high = bins.low + features[j] * bins.pitch, bins.high + features[j] * bins.pitch
+        edges, direct = state.edges + features[j] * bins.pitch, state.direct + 2 * features[j]
+        for code in range(direct[0], direct[1]):
+            low[code] = from_bits(ordered(ordered(float_bits(edges[code - 1] + 0.0)) + 1))
+            high[code] = edges[code]
         for code in range(bins.n_bins[features[j]] + 1):
             if widen:
                 low[code] = lesser(own[code], low[code])
@@ -221,7 +199,7 @@ def encode_band(state: Binning, member: int, index: int) -> None:
     stop = min(start + state.task_rows, bins.n_rows)
     for j in range(features.size):
         edges, n_bins = state.edges + features[j] * bins.pitch, bins.n_bins[features[j]]
-        _fill_table(state.tables + (slot + j) * TABLE, edges, n_bins, state.centres[features[j]])
+        fill_table(state.tables + (slot + j) * TABLE, edges, n_bins, state.centres[features[j]])
     _pool_ranges(state, slot, features, False)
     values = state.values + slot * BLOCK_PITCH
     values = span_at(values, values.address, features.size * BLOCK_PITCH)

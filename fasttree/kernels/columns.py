@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from fasttree.kernels.runtime import I32, Span, Struct, inline, kernel
-from fasttree.kernels.runtime.intrinsics import byte_swap, item_size, peek, prefetch, shift_right, span_at
+from fasttree.kernels.runtime.intrinsics import (
+    byte_swap,
+    item_size,
+    peek,
+    prefetch,
+    shift_right,
+    span_at,
+)
 
 # A column's kind is its dtype's letter and size, plus SWAPPED for a foreign byte order.
 FLOAT, SIGNED, UNSIGNED, SWAPPED = 0x10, 0x20, 0x30, 0x100

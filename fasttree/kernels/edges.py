@@ -77,3 +77,14 @@ def choose_edges(sample: Span[float], n: int, complete: bool, edges: Span[float]
         count += 1
     edges[count - 1] = math.inf
     return count
+
+
+@kernel
+def is_smooth(sample: Span[float], n: int) -> bool:
+    """Tell whether n sorted values are many and none is heavy, so that no edge isolates a value."""
+    reach, distinct, heavy = int(n * HEAVY_SHARE), 0, False
+    for i in range(1, n):
+        distinct += sample[i - 1] < sample[i]
+    for i in range(reach, n):
+        heavy |= sample[i - reach] == sample[i]
+    return distinct >= MAX_BINS and not heavy

@@ -22,7 +22,7 @@ from fasttree.kernels.state import Worker
 
 # Entries between a prefetch and its use, in a slow loop and in a quick one. The buffer is padded.
 AHEAD, FAR_AHEAD = 24, 96
-TURN_ROWS, TURN_FEATURES = 4096, 32
+TURN_ROWS, TURN_FEATURES = 4096, 16
 # Features in any places, in whole quads side by side, and those with `FULL_PITCH` cells of two lanes.
 SCATTERED, ADJACENT, EVEN = 0, 1, 2
 FULL_PITCH = CODES + 4  # the cells of a feature with many bins: so no two start at one page offset
@@ -83,11 +83,24 @@ def _aim(work: Worker, item: int, table: Span[int]) -> int:
 
 
 @inline
-def _fill_rows(read: Any, work: Worker, entries: Span[int], n: int, codes: Span[U8], aims: Span[int], count: int, order: int) -> None:
+def _fill_rows(
+    read: Any,
+    work: Worker,
+    entries: Span[int],
+    n: int,
+    codes: Span[U8],
+    aims: Span[int],
+    count: int,
+    order: int,
+) -> None:
     """Add n entries to the cells of some aims. The more is known of their order, the less is read."""
     job, width = work.job, work.focus.width
     stride, bits, row_bytes = job.stride, job.row_bits, job.bins.row_bytes
-    rows, cell_bytes, cells = (1 << bits) - 1, apart(8 * width), span_at(aims, aims[1], count * FULL_PITCH * width)
+    rows, cell_bytes, cells = (
+        (1 << bits) - 1,
+        apart(8 * width),
+        span_at(aims, aims[1], count * FULL_PITCH * width),
+    )
     for i in range(n):
         prefetch(codes.address + (entries[(i + AHEAD) * stride] & rows) * row_bytes)
         own = apart(codes + (entries[i * stride] & rows) * row_bytes)
@@ -115,17 +128,27 @@ def _fill(read: Any, work: Worker, item: int, start: int, n: int, table: Span[in
     job, codes = work.job, group_codes(work.job.bins, (item >> BAND) * BAND // GROUP)
     for first in range(start, start + n, TURN_ROWS):
         for lane in range(0, job.stride, job.layout.lanes):
-            entries, size = job.entries + (first * job.stride + lane), min(TURN_ROWS, start + n - first)
+            entries, size = (
+                job.entries + (first * job.stride + lane),
+                min(TURN_ROWS, start + n - first),
+            )
             aims, count = work.aims, _aim(work, item, table + lane * job.layout.real)
             while count:
                 turn = min(count, TURN_FEATURES)
                 whole = turn & -4
                 if not whole or aims[2 * whole - 2] - aims[0] != whole - 1:
                     _fill_rows(read, work, entries, size, codes, aims, turn, SCATTERED)
-                elif work.focus.width == 2 and aims[2 * whole - 1] - aims[1] == (whole - 1) * 16 * FULL_PITCH:
-                    _fill_rows(read, work, entries, size, codes + aims[0], aims, turn := whole, EVEN)
+                elif (
+                    work.focus.width == 2
+                    and aims[2 * whole - 1] - aims[1] == (whole - 1) * 16 * FULL_PITCH
+                ):
+                    _fill_rows(
+                        read, work, entries, size, codes + aims[0], aims, turn := whole, EVEN
+                    )
                 else:
-                    _fill_rows(read, work, entries, size, codes + aims[0], aims, turn := whole, ADJACENT)
+                    _fill_rows(
+                        read, work, entries, size, codes + aims[0], aims, turn := whole, ADJACENT
+                    )
                 aims, count = aims + 2 * turn, count - turn
 
 

@@ -21,6 +21,7 @@ from fasttree.kernels.runtime.intrinsics import (
     lesser,
 )
 from fasttree.kernels.runtime.threads import lock, unlock
+from fasttree.kernels.sorting import ordered
 from fasttree.kernels.state import CHUNK, Worker, join, share
 
 BLOCK = 8 * CHUNK  # entries in one task
@@ -61,12 +62,6 @@ def _widen(work: Worker, place: int, value: float) -> None:
         unlock(address_of(work.focus))
 
 
-@inline
-def _ordered(bits: int) -> int:
-    """Map a float's bits to an integer in the same order, or back: integer maxima vectorise."""
-    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
-
-
 @kernel
 def _measure_block(lead: Worker, member: int, index: int) -> None:
     """Widen `focus.extremes` to one block's weights and values."""
@@ -91,12 +86,12 @@ def _measure_block(lead: Worker, member: int, index: int) -> None:
                     break  # the steps g/h are only needed to tell whether all are equal
                 for i in range(n):
                     ratios[i] /= greater(weights[rows[i]], 1e-300)
-            most = least = _ordered(float_bits(ratios[0]))
+            most = least = ordered(float_bits(ratios[0]))  # integer maxima vectorise
             for i in range(n):
-                key = _ordered(float_bits(ratios[i]))
+                key = ordered(float_bits(ratios[i]))
                 most, least = max(most, key), min(least, key)
-            _widen(work, OUTPUTS + 2 * output, from_bits(_ordered(most)))
-            _widen(work, OUTPUTS + 2 * output + 1, -from_bits(_ordered(least)))
+            _widen(work, OUTPUTS + 2 * output, from_bits(ordered(most)))
+            _widen(work, OUTPUTS + 2 * output + 1, -from_bits(ordered(least)))
 
 
 @kernel

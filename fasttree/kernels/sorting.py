@@ -1,9 +1,15 @@
 """Rank and sort float keys without branches, which random keys would mispredict."""
 
-from fasttree.kernels.runtime import I32, Span, kernel
+from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.intrinsics import RANK_LANES, copy, count_below
 
 RUN = 64  # keys that are ranked by counting, before runs are merged
+
+
+@inline
+def ordered(bits: int) -> int:
+    """Map a float's bits to an integer in the same order, or back."""
+    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
 
 
 @kernel

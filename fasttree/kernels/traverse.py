@@ -96,7 +96,9 @@ def next_node(tree: Served, node: int, value: float) -> int:
 
 
 @inline
-def _step(kind: Any, detour: Any, tree: Served, nodes: Span[I32], node: int, row: int, stride: int) -> int:
+def _step(
+    kind: Any, detour: Any, tree: Served, nodes: Span[I32], node: int, row: int, stride: int
+) -> int:
     """Take one step. Where nothing is NaN, that is one comparison and no branch."""
     own = nodes + 2 * apart(2 * node)
     value, threshold = peek(row + own[FEATURE] * stride, kind), peek(own.address, np.float64)
@@ -106,7 +108,9 @@ def _step(kind: Any, detour: Any, tree: Served, nodes: Span[I32], node: int, row
 
 
 @inline
-def _march(kind: Any, detour: Any, tree: Served, lanes: Span[int], n: int, steps: int, stride: int) -> None:
+def _march(
+    kind: Any, detour: Any, tree: Served, lanes: Span[int], n: int, steps: int, stride: int
+) -> None:
     """Move n lanes some steps on. Lane i is at node `lanes[i]`, with its row at `lanes[LANES + i]`."""
     nodes = tree.nodes
     for first in range(0, n, ABREAST):

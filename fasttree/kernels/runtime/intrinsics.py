@@ -88,7 +88,9 @@ def _rarely(builder: Any, condition: Any) -> Any:
 
 
 either_nan = _simple(
-    "either_nan", types.boolean(FLOAT, FLOAT), lambda builder, a, b: builder.fcmp_unordered("uno", a, b)
+    "either_nan",
+    types.boolean(FLOAT, FLOAT),
+    lambda builder, a, b: builder.fcmp_unordered("uno", a, b),
 )
 rarely = _simple("rarely", types.boolean(types.boolean), _rarely)  # keeps a branch a branch
 prefetch = _simple("prefetch", VOID(INT), _prefetch)

@@ -25,6 +25,7 @@ from fasttree.kernels.search.scan import (
     note_bounds,
     offer,
 )
+from fasttree.kernels.sorting import ordered
 from fasttree.kernels.state import NO_GAIN, Split, Tier, Worker
 
 # A bucket is cut into 16 to 64 parts, which takes at least 3 bits off the range of its 64-bit keys.
@@ -138,8 +139,7 @@ def _group_rows(work: Worker, tier: Tier, source: int, target: int, n: int) -> N
 @inline
 def ordered_key(value: float) -> int:
     """Map a float to an integer of the same order, with both zeros alike."""
-    bits = int(float_bits(value + 0.0))
-    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
+    return ordered(float_bits(value + 0.0))
 
 
 @kernel

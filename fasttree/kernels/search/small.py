@@ -7,7 +7,7 @@ rankings by a stable partition, so that a whole subtree is ranked once.
 
 import math
 
-from fasttree.kernels.binning import bin_of
+from fasttree.kernels.lookup import bin_of
 from fasttree.kernels.rows import read_values
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
