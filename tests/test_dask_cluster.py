@@ -27,11 +27,12 @@ from tests.shared import real_data
 
 @pytest.fixture(scope="module")
 def client():
+    workers = {"n_workers": 2, "threads_per_worker": 1}
     address = {"host": "127.0.0.1", "dashboard_address": None}
-    # The scheduler serves its health page even without a dashboard, and by default everywhere.
+    # Even without a dashboard the scheduler serves a health page, which needs a free port.
     pages = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(2, 1, **address, scheduler_kwargs=pages, silence_logs=50) as cluster,
+        LocalCluster(**workers, **address, scheduler_kwargs=pages, silence_logs=50) as cluster,
         Client(cluster) as client,
     ):
         yield client

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask.base import is_dask_collection
@@ -12,14 +13,15 @@ from dask.delayed import Delayed
 from fasttree.dask.tasks import constant, fetch, keep, task
 from fasttree.data.targets import check_length, outputs_of
 
+COLLECTIONS = da.Array, dd.DataFrame, dd.Series
 NAMES = "the target y", "sample_weight"
 
 
 def whole_rows(X: Any) -> Any:
     """Return a table whose partitions hold whole rows."""
-    if not hasattr(X, "npartitions"):
+    if not isinstance(X, COLLECTIONS):
         raise TypeError(f"X must be a Dask array or data frame, not a {type(X).__name__}")
-    if getattr(X, "ndim", None) != 2:
+    if X.ndim != 2:
         raise ValueError("X must be a table with two dimensions: a Dask array or data frame")
     return X.rechunk({1: -1}) if isinstance(X, da.Array) else X
 
@@ -38,7 +40,7 @@ def _parts(values: Any, name: str) -> list[Delayed]:
     """Return the partitions of a vector or a table, or none if it is no Dask collection."""
     if not is_dask_collection(values):
         return []
-    if getattr(values, "ndim", None) not in (1, 2):
+    if not isinstance(values, COLLECTIONS) or values.ndim not in (1, 2):
         raise ValueError(f"{name} must be a vector or a table: a Dask array, series or data frame")
     return partitions_of(whole_rows(values) if values.ndim == 2 else values)
 

@@ -20,12 +20,12 @@ def for_workers(model: Any) -> Delayed:
 
 
 def _of_block(
-    block: Any, model: Any, method: str, empty: NDArray[Any], output: int | None
+    block: Any, model: Any, method: str, empty: NDArray[Any], item: int | None
 ) -> NDArray[Any]:
     if not len(block):
         return empty
     result = getattr(model, method)(block)
-    return result if output is None else result[output]
+    return result if item is None else result[item]
 
 
 def _as_pandas(values: NDArray[Any], index: pd.Index[Any], columns: Any) -> Any:
@@ -46,14 +46,14 @@ def lazily(
     method: str,
     empty: NDArray[Any],
     names: Any = None,
-    output: int | None = None,
+    item: int | None = None,
 ) -> Any:
     """Return a method's results, which are like `empty`, as a collection cut like X.
 
-    For a data frame that is a series, or a frame whose columns have the `names`. `output` picks
+    For a data frame that is a series, or a frame whose columns have the `names`. `item` picks
     from a result that is a list.
     """
-    X, how = whole_rows(X), {"method": method, "empty": empty, "output": output}
+    X, how = whole_rows(X), {"method": method, "empty": empty, "item": item}
     if isinstance(X, da.Array):
         axes = dict(zip("k", empty.shape[1:], strict=False))
         return da.blockwise(

@@ -1,0 +1,1 @@
+"""Benchmarks on worker processes: `python -m benchmarks.cluster --help`."""
