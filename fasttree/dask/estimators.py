@@ -15,7 +15,7 @@ from fasttree.dask.preparing import spread_out
 from fasttree.data.targets import Target
 from fasttree.engine import Progress, TreeParams
 from fasttree.estimators import trees
-from fasttree.estimators.analysis import classes_of
+from fasttree.metrics import RegressionReport
 
 
 class Distributed(trees.BaseDecisionTree):
@@ -81,23 +81,6 @@ class Distributed(trees.BaseDecisionTree):
             return super().apply(X)
         return lazily(X, for_workers(self.to_local()), "apply", np.empty(0, np.int64))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return a classifier's accuracy, or a regressor's R², over all partitions."""
-        if not _on_dask(X, y, sample_weight):
-            return super().score(X, y, sample_weight)
-        if isinstance(self, DecisionTreeClassifier):
-            return scoring.accuracy(self.to_local(), X, y, sample_weight)
-        return scoring.regression_report(self.to_local(), X, y, sample_weight).r2
-
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """Return the ordinary model's report, over all partitions."""
-        if not _on_dask(X, y, sample_weight):
-            return super().evaluate(X, y, sample_weight)
-        if not isinstance(self, DecisionTreeClassifier):
-            return scoring.regression_report(self.to_local(), X, y, sample_weight)
-        reports = scoring.classification_reports(self.to_local(), X, y, sample_weight)
-        return reports if self.n_outputs_ > 1 else reports[0]
-
 
 def _on_dask(X: Any, y: Any, sample_weight: Any) -> bool:
     if is_dask_collection(X):
@@ -116,7 +99,7 @@ class DecisionTreeClassifier(Distributed, trees.DecisionTreeClassifier):
         sent, several = for_workers(self.to_local()), self.n_outputs_ > 1
         results = [
             lazily(X, sent, method, np.empty((0, len(classes))), classes, k if several else None)
-            for k, classes in enumerate(classes_of(self))
+            for k, classes in enumerate(self._class_lists)
         ]
         return results if several else results[0]
 
@@ -130,8 +113,27 @@ class DecisionTreeClassifier(Distributed, trees.DecisionTreeClassifier):
         lazy = is_dask_collection(X)
         return self._by_class(X, "predict_log_proba") if lazy else super().predict_log_proba(X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows that are right in every output, over all partitions."""
+        if not _on_dask(X, y, sample_weight):
+            return super().score(X, y, sample_weight)
+        return scoring.accuracy(self.to_local(), X, y, sample_weight)
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Return the ordinary model's report or reports, over all partitions."""
+        if not _on_dask(X, y, sample_weight):
+            return super().evaluate(X, y, sample_weight)
+        reports = scoring.classification_reports(self.to_local(), X, y, sample_weight)
+        return reports if self.n_outputs_ > 1 else reports[0]
+
 
 class DecisionTreeRegressor(Distributed, trees.DecisionTreeRegressor):
     """The exact CART regression tree, grown on a Dask cluster."""
 
     _local = trees.DecisionTreeRegressor
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> RegressionReport:
+        """Return the ordinary model's report, over all partitions."""
+        if not _on_dask(X, y, sample_weight):
+            return super().evaluate(X, y, sample_weight)
+        return scoring.regression_report(self.to_local(), X, y, sample_weight)

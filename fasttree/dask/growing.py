@@ -42,7 +42,7 @@ class Grower(Searcher):
     def __init__(self, data: Spread, bar: Progress) -> None:
         super().__init__(data)
         self.bar, params = bar, data.plan.params
-        self.job.root.seed = params.seed() if self.job.draw else 0
+        self.job.root.seed = params.seed() if self.job.draw is not None else 0
         self.queue = BestFirst(params.max_leaf_nodes) if params.max_leaf_nodes else None
         self.small: list[tuple[NDArray[np.int64], NDArray[Any]]] = []
 

@@ -13,7 +13,6 @@ from fasttree.dask.partitions import align, partitions_of, whole_rows
 from fasttree.dask.predicting import for_workers
 from fasttree.dask.tasks import fetch, task
 from fasttree.data.targets import check_weights, encode_labels
-from fasttree.estimators.analysis import classes_of
 from fasttree.estimators.base import Classifier
 
 
@@ -53,7 +52,7 @@ def _scores(
 
 def accuracy(model: Any, X: Any, y: Any, weight: Any) -> float:
     """Return the share of rows that are right in every output."""
-    score = partial(metrics.accuracy, classes=classes_of(model))
+    score = partial(metrics.accuracy, classes=model._class_lists)
     shares, weights, _ = _scores(model, X, y, weight, score)
     return float(np.average(shares, weights=weights))
 
@@ -73,7 +72,7 @@ def _pooled_confusion(tables: list[pd.DataFrame], known: NDArray[Any]) -> pd.Dat
 
 def classification_reports(model: Any, X: Any, y: Any, weight: Any) -> list[Any]:
     """Return a report on each output."""
-    classes = classes_of(model)
+    classes = model._class_lists
     score = partial(metrics.classification_reports, classes=classes)
     parts, _, _ = _scores(model, X, y, weight, score)
     return [

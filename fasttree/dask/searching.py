@@ -17,7 +17,7 @@ from fasttree.kernels.cluster import search as kernels
 from fasttree.kernels.cluster.messages import Bucket
 from fasttree.kernels.cluster.search import COARSE, NEW
 from fasttree.kernels.cluster.shard import Answer
-from fasttree.kernels.runtime import Struct, span
+from fasttree.kernels.runtime import span
 from fasttree.kernels.runtime.memory import record_dtype
 from fasttree.kernels.state import Split
 
@@ -28,7 +28,7 @@ MOST_BUCKETS = 1 << 16  # in one request, which travels in the task graph
 LARGEST_REPLY = 1 << 26
 
 
-def records(kind: type[Struct], n: int) -> NDArray[Any]:
+def records(kind: Any, n: int) -> NDArray[Any]:
     """Return an array of zeroed structs."""
     return np.zeros(n, record_dtype(kind))
 
@@ -70,7 +70,7 @@ class Searcher:
         self.data, self.space = data, data.plan.summing(None)
         self.job, self.width = self.space.job, cell_width(self.space)
         self.reply_bytes = min(LARGEST_REPLY, data.cluster.shard_bytes // 2)
-        if self.job.search_levels:
+        if data.plan.schema.n_levels.any():
             self.job.search_levels = kernels.search_cells
 
     def lend(self, cohort: Cohort) -> kernels.Cohort:
@@ -135,7 +135,7 @@ class Searcher:
     def _survey(self, cohort: Cohort, lent: kernels.Cohort) -> Live:
         """Scan the bins of all new nodes, and return those that survive."""
         states, coarse = cohort.cases["state"], int(self.data.plan.bins["coarse"].sum())
-        live = self._room(np.isin(states, (NEW, COARSE)).sum() * coarse * CODES)
+        live = self._room(int(np.isin(states, (NEW, COARSE)).sum()) * coarse * CODES)
         out = live.lent(0)
         kernels.survey(lent, Bucket(), out)
         if (nodes := np.flatnonzero(states == COARSE)).size:

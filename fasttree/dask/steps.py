@@ -134,8 +134,8 @@ def divide(
     sizes = np.diff(held.starts)[orders["place"]]
     starts = np.zeros(2 * len(orders) + 1, np.int64)
     np.cumsum(sizes, out=starts[2::2])
-    entries = np.empty((starts[-1] + sizes.max() + PADDING, job.stride), np.int64)
-    job.entries, neighbours = span(entries), np.empty((len(orders), 2))
+    entries = np.empty((starts[-1] + PADDING, job.stride), np.int64)
+    job.entries, neighbours = span(entries), np.tile([-np.inf, np.inf], (len(orders), 1))
     histograms = np.zeros(((orders["built"] != NEITHER).sum(), job.histogram_size), np.int64)
     outputs = span(starts), span(neighbours), span(histograms)
     kernels.divide(nodes, span(orders), span(levels), *outputs)

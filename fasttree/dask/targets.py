@@ -98,7 +98,7 @@ class Tally(NamedTuple):
     """For one output of a partition: its classes and their weights, or its extreme values."""
 
     values: NDArray[Any]
-    weights: NDArray[np.float64] | None = None
+    weights: Any = None
 
 
 def tally(checked: Checked, weigh: bool) -> list[Tally]:

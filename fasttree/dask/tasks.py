@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import dask
 import numpy as np
+from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 from distributed import futures_of
 
@@ -38,12 +38,12 @@ def constant(value: Any) -> Delayed:
 
 def keep(tasks: Sequence[Delayed]) -> list[Delayed]:
     """Start some tasks, whose results stay where they are for as long as the handles live."""
-    return list(dask.persist(*tasks, optimize_graph=False, traverse=False))
+    return list(persist(*tasks, optimize_graph=False, traverse=False))
 
 
 def fetch(tasks: Sequence[Delayed]) -> list[Any]:
     """Run some tasks, and bring their results to the client."""
-    return list(dask.compute(*tasks, optimize_graph=False, traverse=False))
+    return list(compute(*tasks, optimize_graph=False, traverse=False))
 
 
 def narrowed(tasks: Sequence[Delayed], merge: Callable[..., Any]) -> list[Delayed]:

@@ -1,13 +1,10 @@
 """Turn the client's splits into orders, and the shards' replies into children."""
 
-import math
-
-from fasttree.kernels.binning import bin_of
 from fasttree.kernels.cluster.messages import NEITHER, Order
 from fasttree.kernels.cluster.search import LEAF, NEW, SPLITS, Case, Cohort, focus_on, n_cells
 from fasttree.kernels.growth.choose import may_split, take_up
 from fasttree.kernels.growth.grow import make_children
-from fasttree.kernels.growth.partition import LEVEL, first_right_branch, partition
+from fasttree.kernels.growth.partition import LEVEL, first_right_branch
 from fasttree.kernels.histogram import cells_of
 from fasttree.kernels.routing import goes_right
 from fasttree.kernels.rows import iota
@@ -63,14 +60,6 @@ def write_orders(cohort: Cohort, nodes: Span[int], orders: Span[Order], levels: 
         )
 
 
-@inline
-def _is_coarse(job: Job, feature: int, value: float) -> bool:
-    """Tell whether a value shares its bin, so that the search knew only the bin's range."""
-    low, high = job.bins.low + feature * job.bins.pitch, job.bins.high + feature * job.bins.pitch
-    code = bin_of(high, job.bins.n_bins[feature], value)
-    return low[code] < high[code]
-
-
 @kernel
 def branch(
     job: Job,
@@ -83,15 +72,12 @@ def branch(
     """Complete some splits with what the shards saw as they divided, and write their children."""
     work = job.workers[0]
     for i in range(parents.size):
-        work.focus.pending, work.focus.n = parents[i], 0
-        partition(work)  # of no rows: it settles where a category split sends missing values
+        work.focus.pending, node = parents[i], parents[i].node
         take_up(work)
-        node = parents[i].node
-        if not node.levels.size and node.cut < math.inf:
-            if _is_coarse(job, node.feature, node.low):
-                node.low = neighbours[2 * i]
-            if _is_coarse(job, node.feature, node.high):
-                node.high = neighbours[2 * i + 1]
+        if node.levels.size:
+            node.missing_left = node.default_branch < first_right_branch(node)
+        else:
+            node.low, node.high = neighbours[2 * i], neighbours[2 * i + 1]
         make_children(work, n_left[i])
         pendings[2 * i], pendings[2 * i + 1] = work.left, work.right
         for place in range(2 * i, 2 * i + 2):

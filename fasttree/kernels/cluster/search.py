@@ -9,8 +9,8 @@ from fasttree.kernels.histogram import cells_of
 from fasttree.kernels.rows import iota
 from fasttree.kernels.runtime import I32, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.intrinsics import address_of, clear, copy, span_at
-from fasttree.kernels.search.binned import open_bins
 from fasttree.kernels.search.levels import split_table
+from fasttree.kernels.search.live import open_bins
 from fasttree.kernels.search.refine import descend, reserve_gathered, scan_tier
 from fasttree.kernels.search.scan import contends, keep_best_found, reset
 from fasttree.kernels.search.totals import set_totals

@@ -12,8 +12,8 @@ from fasttree.kernels.quantise import measure_extremes
 from fasttree.kernels.runtime import I32, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import clear, copy, span_at
-from fasttree.kernels.search.binned import gather_live
 from fasttree.kernels.search.levels import sum_levels
+from fasttree.kernels.search.live import gather_live
 from fasttree.kernels.search.refine import cut_range, fill_tier, open_tiers
 from fasttree.kernels.search.scan import no_cell
 from fasttree.kernels.state import Job, Worker
@@ -113,25 +113,27 @@ def divide(
     neighbours: Span[float],
     out: Span[int],
 ) -> None:
-    """Move nodes to their children in `job.entries`, by way of the room after the last child.
+    """Copy nodes to `job.entries` and divide them there. `starts` comes with the left children's.
 
-    `starts` comes with each left child's. It also writes the values seen next to each threshold,
-    and the wanted histograms.
+    It also writes the values seen next to each threshold, and the wanted histograms.
     """
-    job, scratch = nodes.job, starts[2 * orders.size]
+    job = nodes.job
     for i in range(orders.size):
-        order, n = orders[i], starts[2 * i + 2] - starts[2 * i]
-        source = nodes.entries + nodes.starts[order.place] * job.stride
-        copy(job.entries + scratch * job.stride, source, n * job.stride)
-        work = _turn_to(job, scratch, scratch + n)
-        work.focus.pending.spare, node = starts[2 * i], work.focus.pending.node
+        order, work = orders[i], _turn_to(job, starts[2 * i], starts[2 * i + 2])
+        node, source = (
+            work.focus.pending.node,
+            nodes.entries + nodes.starts[order.place] * job.stride,
+        )
+        copy(job.entries + starts[2 * i] * job.stride, source, work.focus.n * job.stride)
         node.feature, node.missing_left = order.feature, order.missing_left
         node.cut, node.low, node.high = order.low, order.low, order.high
         node.levels = span_at(levels, levels.address, order.n_levels)
         node.default_branch = order.default_branch
         levels = levels + order.n_levels
-        starts[2 * i + 1] = starts[2 * i] + partition(work)
-        copy(neighbours + 2 * i, work.focus.extremes, 2)
+        starts[2 * i + 1] = starts[2 * i]
+        if work.focus.n:
+            starts[2 * i + 1] += partition(work)
+            neighbours[2 * i], neighbours[2 * i + 1] = node.low, node.high
         if order.built >= 0:
             place = 2 * i + order.built
             _tabulate(nodes, _turn_to(job, starts[place], starts[place + 1]), out)
