@@ -2,13 +2,12 @@
 
 import os
 import signal
-import time
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, wait
+from distributed import Client, LocalCluster
 
 import fasttree as ft
 import fasttree.dask
@@ -76,38 +75,19 @@ def test_an_error_on_a_worker_reaches_the_caller_and_leaves_the_model(client):
     assert model.get_n_leaves() == 2
 
 
-def end_a_worker_in_round(client, monkeypatch, number):
-    """Kill a worker that holds entries, just before they are divided. Return the killed's ids."""
-    rounds, killed, divide = [], [], growing.Grower._children
+def test_a_lost_worker_changes_nothing(client, monkeypatch):
+    """It comes last, as it leaves the cluster a worker short for a while."""
+    rounds, divide = [], growing.Grower._children
 
     def dividing(self, cohort, nodes):
-        rounds.append(nodes)
-        if len(rounds) == number:
-            holder = tasks.Cluster(cohort.held).holders[0]
-            killed.append(client.run(os.getpid, workers=[holder])[holder])
-            os.kill(killed[0], signal.SIGKILL)
+        rounds.append(client.run(os.getpid))
+        if len(rounds) == 3:
+            os.kill(rounds[-1][tasks.Cluster(cohort.held).holders[0]], signal.SIGKILL)
         return divide(self, cohort, nodes)
 
     monkeypatch.setattr(growing.Grower, "_children", dividing)
-    return killed
-
-
-def test_a_lost_worker_changes_nothing(client, monkeypatch):
     X, y = mixed_frame(1, 20_000)
-    labels, killed = classes_of(y, 3), end_a_worker_in_round(client, monkeypatch, 3)
-    parts = client.persist(spread(X, 6))
-    wait(parts)
+    labels, parts = classes_of(y, 3), client.persist(spread(X, 6))
     ours = fasttree.dask.DecisionTreeClassifier().fit(parts, da.from_array(labels, 3000))
-    assert killed
-    assert killed[0] not in client.run(os.getpid).values()
+    assert len(rounds[0].keys() - rounds[-1].keys()) == 1
     assert_same_tree(ours, ft.DecisionTreeClassifier().fit(X, labels), exactly=True)
-
-
-def test_rows_that_differ_when_computed_again_are_refused(client, monkeypatch):
-    def stamped(block):
-        return block + time.time() % 1000
-
-    X = np.random.default_rng(0).normal(size=(2000, 2))
-    end_a_worker_in_round(client, monkeypatch, 1)
-    with pytest.raises(ValueError, match="held other rows when it was computed again"):
-        fasttree.dask.DecisionTreeClassifier().fit(spread(X, 2).map_blocks(stamped), X[:, 0] > 0)

@@ -4,8 +4,8 @@ import dask
 import numpy as np
 import pytest
 
-from fasttree.dask import finishing, growing, searching, steps, tasks
-from tests.dask_cases import CLASSIFIER, REGRESSOR, classes_of, fit_both, mixed_frame
+from fasttree.dask import DecisionTreeClassifier, finishing, growing, searching, steps, tasks
+from tests.dask_cases import CLASSIFIER, REGRESSOR, classes_of, fit_both, mixed_frame, spread
 from tests.random_data import random_labels, random_signal, random_table
 
 
@@ -146,3 +146,20 @@ def test_no_task_gathers_more_than_a_small_share(calls):
 def test_more_rows_than_a_narrow_cell_counts(monkeypatch):
     monkeypatch.setattr("fasttree.engine.job.MOST_PACKED_ROW_BITS", 10)
     fit_both(REGRESSOR, *mixed_frame(8), min_samples_leaf=5)
+
+
+@pytest.fixture
+def nothing_is_kept(monkeypatch):
+    """Compute everything anew for each round, as if every worker were lost every time."""
+    monkeypatch.setattr(tasks, "persist", lambda *handles, **_: handles)
+
+
+def test_every_task_may_run_again(nothing_is_kept):
+    fit_both(REGRESSOR, *mixed_frame(9, 1000), n_parts=2, max_depth=2)
+
+
+def test_rows_that_differ_when_computed_again_are_refused(nothing_is_kept):
+    rng = np.random.default_rng(0)
+    X = spread(rng.normal(size=(100, 2)), 2).map_blocks(rng.permutation, dtype=float)
+    with pytest.raises(ValueError, match="held other rows when it was computed again"):
+        DecisionTreeClassifier().fit(X, np.arange(100) % 2)
