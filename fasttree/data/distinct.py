@@ -14,6 +14,7 @@ from fasttree.kernels.runtime.arena import arena_for
 type Codes = NDArray[np.signedinteger]
 
 SHORT = 256  # rows that Python goes through sooner than a kernel is set up
+GLANCE = 4096  # rows that usually show every value
 ARROW_TEXT = "string", "large_string"
 
 
@@ -57,14 +58,6 @@ def is_ordered(values: Any) -> bool | None:
     return getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "ordered", None)
 
 
-def _of_dictionary(arrow: Any) -> tuple[Codes, Any]:
-    if any(chunk.dictionary.null_count for chunk in arrow.chunks):  # which Arrow cannot unify
-        return distinct(pd.arrays.ArrowExtensionArray(arrow.cast(arrow.type.value_type)))
-    whole = arrow.combine_chunks()
-    codes = whole.indices.cast("int64").fill_null(-1).to_numpy()
-    return codes, pd.arrays.ArrowExtensionArray(whole.dictionary)
-
-
 def _of_arrow_text(arrow: Any) -> tuple[Codes, NDArray[Any]]:
     numberer, found = Numberer(len(arrow)), []
     for chunk in filter(len, arrow.cast("large_string").chunks):
@@ -93,16 +86,40 @@ def _of_objects(objects: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
     return codes if by_address is None else codes.take(by_address), found
 
 
+def categories_of(values: Any) -> tuple[Codes, Any]:
+    """Return the codes of a column of categories, and all of those, in their order."""
+    arrow = arrow_of(values)
+    if arrow is None:
+        return values.codes, values.categories.array
+    if any(chunk.dictionary.null_count for chunk in arrow.chunks):  # which Arrow cannot unify
+        return distinct(pd.arrays.ArrowExtensionArray(arrow.cast(arrow.type.value_type)))
+    whole = arrow.combine_chunks()
+    codes = whole.indices.cast("int64").fill_null(-1).to_numpy()
+    return codes, pd.arrays.ArrowExtensionArray(whole.dictionary)
+
+
+def without_unused(codes: Codes, size: int) -> tuple[Codes, NDArray[np.bool_]]:
+    """Renumber codes below `size` to skip those that do not occur, and mark those that do."""
+    seen = np.zeros(size + 1, bool)  # the last is for -1
+    for some in (codes[:GLANCE], codes[GLANCE:]):
+        seen[some] = True
+        if seen[:-1].all():
+            return codes, seen[:-1]
+    numbers = np.cumsum(seen, dtype=np.int32) - 1
+    numbers[-1] = -1
+    return numbers.take(codes), seen[:-1]
+
+
 def distinct(values: Any) -> tuple[Codes, Any]:
     """Return codes, and an array of the values that they stand for. The code -1 is missing.
 
-    That array may hold repeats and missing values, and for a column of categories unused ones.
+    That array may hold repeats and missing values.
     """
+    if is_ordered(values) is not None:
+        codes, found = categories_of(values)
+        codes, used = without_unused(codes, len(found))
+        return codes, found[used]
     arrow = arrow_of(values)
-    if isinstance(values, pd.Categorical):
-        return values.codes, values.categories.array
-    if arrow is not None and is_ordered(values) is not None:
-        return _of_dictionary(arrow)
     if arrow is not None and arrow.type in ARROW_TEXT:
         if len(arrow) > SHORT:
             return _of_arrow_text(arrow)
@@ -114,10 +131,3 @@ def distinct(values: Any) -> tuple[Codes, Any]:
     if not isinstance(values, np.ndarray):
         return pd.factorize(values)
     return _of_objects(values) if values.dtype.kind == "O" else _of_items(values)
-
-
-def used(codes: Codes, size: int) -> NDArray[np.bool_]:
-    """Mark the codes that occur."""
-    seen = np.zeros(size + 1, bool)
-    seen[codes] = True
-    return seen[:-1]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fasttree.data.distinct import Codes, arrow_of, distinct, is_ordered, used
+from fasttree.data.distinct import Codes, arrow_of, categories_of, distinct, is_ordered
 from fasttree.data.limits import MAX_LEVELS, check_limit
 
 type Kind = Literal[
@@ -112,16 +112,13 @@ def _kind_of(values: Any) -> Kind:
     return BY_DTYPE.get(dtype.kind, "category")
 
 
-def _coded(values: Any) -> tuple[Codes, NDArray[Any]]:
-    """Return `distinct`, with the values as Python's objects."""
-    codes, found = distinct(values)
-    if isinstance(found, np.ndarray) and found.dtype.kind == "f":
-        found = found.astype(np.float64)
-    if isinstance(found, np.ndarray) and found.dtype.kind in "mM":
-        found = pd.Index(found)
-    return codes, np.asarray(found, object) if isinstance(found, np.ndarray) else found.to_numpy(
-        object
-    )
+def _as_objects(values: Any) -> NDArray[Any]:
+    """Return a vector's values as Python's and pandas' objects."""
+    if not isinstance(values, np.ndarray):
+        return values.to_numpy(object)
+    if values.dtype.kind in "mM":
+        return pd.Index(values).to_numpy(object)
+    return np.asarray(values.astype(np.float64) if values.dtype.kind == "f" else values, object)
 
 
 def _plain(levels: Iterable[Any]) -> list[Any]:
@@ -207,15 +204,17 @@ def _learn(values: Any, categorical: bool | None) -> tuple[Field, NDArray[Any]]:
     kind, ordered = _kind_of(values), is_ordered(values)
     if not categorical and kind != "category":
         return _as_quantities(values, kind)
-    codes, found = _coded(values)
+    codes, found = (categories_of if ordered else distinct)(values)
     if categorical is False and not ordered:
-        if (kind := _kind_of_objects(found)) == "category":
+        if (kind := _kind_of_objects(found := _as_objects(found))) == "category":
             raise ValueError("it is not numeric: name it in categorical_features")
         field, numbers = _as_quantities(found, kind)
         return field, _spread(numbers, codes)
-    levels = dict.fromkeys(_present(found[used(codes, len(found))] if ordered is False else found))
-    check_limit("levels", len(levels), MAX_LEVELS)
-    if not _kinds(levels):
+    kept = ~pd.isna(found)
+    check_limit("levels", np.count_nonzero(kept), MAX_LEVELS)
+    found = _as_objects(found)
+    levels = dict.fromkeys(found[kept].tolist())
+    if not levels:
         return _as_quantities(values, "empty")
     field = (
         Field("ordinal", tuple(_plain(levels)))
@@ -234,12 +233,11 @@ def _check_zones(given: bool, wanted: bool) -> None:
 def _encode(field: Field, values: Any) -> NDArray[Any]:
     kind, codes, wanted = _kind_of(values), None, field.families
     if field.levels or kind == "category":
-        codes, values = _coded(values)
-        kind = _kind_of_objects(values)
+        codes, values = distinct(values)
+        kind = _kind_of_objects(values := _as_objects(values))
     given = FAMILIES.get(kind, kind)
     if given not in wanted and len(wanted) == 1:
-        held = ~pd.isna(values) if codes is None else ~pd.isna(values) & used(codes, len(values))
-        if held.any() and field.kind != "empty":
+        if field.kind != "empty" and not pd.isna(values).all():
             names = ("text" if name == "category" else name for name in (given, *wanted))
             raise ValueError("it holds {} values, but held {} values in training".format(*names))
         return np.full(len(values if codes is None else codes), np.nan, np.float32)

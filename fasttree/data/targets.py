@@ -9,13 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from fasttree.data.distinct import distinct, is_ordered, used
+from fasttree.data.distinct import GLANCE, distinct, without_unused
 from fasttree.data.fields import as_numbers
 from fasttree.data.frames import as_array, is_sparse, take_apart
-from fasttree.data.limits import MAX_CLASSES, check_limit
+from fasttree.data.limits import MAX_CLASSES, MAX_ROWS, check_limit
 
 BLOCK = 1 << 15  # items that stay in the second-level cache
-GLANCE = 4096  # labels that usually show every class
 
 
 def _from_list(items: Any, name: str) -> NDArray[Any]:
@@ -57,6 +56,7 @@ def finite_floats(values: Any, name: str) -> tuple[NDArray[np.float64], float, f
     """Return a vector or a table as C-ordered float64, with its least and greatest value."""
     plain = type(values) is np.ndarray and values.ndim in (1, 2)
     columns = [values] if plain else outputs_of(values, name)
+    check_limit(f"rows in {name}", len(columns[0]), MAX_ROWS)
     if any(column.dtype.kind == "c" for column in columns):
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
     if any(column.dtype.kind in "mM" for column in columns):
@@ -160,33 +160,27 @@ def _small_integers(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]] |
         return None
     if least:
         codes -= int(least)
-    seen = used(codes[:GLANCE], size)
-    seen[0] = seen[-1] = True
-    if not seen.all():
-        seen = used(codes, size)
-        codes = (np.cumsum(seen, dtype=np.int32) - 1).take(codes)
+    codes, seen = without_unused(codes, size) if size > 2 else (codes, np.ones(size, bool))
     return codes, (np.flatnonzero(seen) + int(least)).astype(labels.dtype)
 
 
 def _any_labels(labels: Any, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
     codes, found = distinct(labels)
-    kept = used(codes, len(found)) if is_ordered(labels) is not None else np.ones(len(found), bool)
-    if codes.min() < 0 or pd.isna(found[kept]).any():
+    if codes.min() < 0 or pd.isna(found).any():
         raise ValueError(f"{name} contains NaN or a missing value")
-    found = np.asarray(found[kept])
+    found = np.asarray(found)
     if infer_dtype(found) in ("floating", "mixed-integer-float", "decimal"):
         _check_whole(found.astype(np.float64), name)
     hash(tuple(found) if found.dtype.kind == "O" else ())  # a list or a dict is no label
-    classes, among_classes = np.unique(found, return_inverse=True)
-    places = np.zeros(len(kept), np.int32)
-    places[kept] = among_classes
-    return places.take(codes), classes
+    classes, places = np.unique(found, return_inverse=True)
+    return places.astype(np.int32).take(codes), classes
 
 
 def encode_labels(labels: Any, name: str = "y") -> tuple[NDArray[Any], NDArray[Any]]:
     """Return each label's place among the sorted classes, and those."""
     if len(labels) == 0:
         raise ValueError(f"{name} has no rows")
+    check_limit(f"rows in {name}", len(labels), MAX_ROWS)
     if labels.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}")
     numbers = isinstance(labels, np.ndarray) and labels.dtype.kind in "fiub"

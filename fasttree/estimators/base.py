@@ -189,6 +189,8 @@ class Classifier(ClassifierMixin, Model):
     def _choose(self, value: NDArray[np.float64]) -> NDArray[np.int64]:
         """Return the class of least expected cost for shares along the last axis."""
         costs = self.__dict__.get("cost_matrix_")
+        if costs is None and value.shape[-1] == 2:  # where argmax spends its time on each row
+            return (value[..., 1] > value[..., 0]).astype(np.int64)
         if costs is None:
             return value.argmax(-1)
         expected = value @ costs

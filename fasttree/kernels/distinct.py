@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fasttree.kernels.runtime import Ref, Span, Struct, inline, kernel
+from fasttree.kernels.runtime import I32, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.arena import Arena, extended, room
 from fasttree.kernels.runtime.intrinsics import mix, peek, shift_right
 
@@ -23,7 +23,7 @@ class Numbering(Struct):
 
     arena: Ref[Arena]
     known: Span[Known]
-    slots: Span[int]
+    slots: Span[I32]
     count: int
 
 
@@ -61,8 +61,8 @@ def _same_tail(first: int, second: int, size: int) -> bool:
 
 @kernel
 def _widen(numbering: Numbering) -> None:
-    """Make room for four times as many strings."""
-    size = 4 * max(numbering.count, 256)
+    """Make room for twice as many strings."""
+    size = 2 * max(numbering.count, 512)
     known = numbering.known = extended(numbering.arena, numbering.known, size)
     slots = numbering.slots = room(numbering.arena, numbering.slots, SLOTS_PER_STRING * size)
     for number in range(numbering.count):

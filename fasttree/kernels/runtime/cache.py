@@ -32,13 +32,16 @@ def folders() -> tuple[Path, ...]:
     """Return the folders to read from and write to, in order of preference."""
     processor = cpu_target.target_context.codegen().magic_tuple()
     versions = sys.version, numba.__version__, llvmlite.__version__
-    options = numba.config.BOUNDSCHECK, int(numba.config.OPT), numba.config.LOOP_VECTORIZE
+    config: Any = numba.config
+    options = config.BOUNDSCHECK, int(config.OPT), config.LOOP_VECTORIZE
     digest = hashlib.sha256(repr((processor, versions, options)).encode())
     for source in sorted(KERNELS.rglob("*.py")):
         digest.update(source.read_bytes())
-    roots = [KERNELS / "__pycache__", Path(user_cache_dir("fasttree", appauthor=False))]
-    if numba.config.CACHE_DIR:
-        roots = [Path(numba.config.CACHE_DIR)]
+    roots = [KERNELS / "__pycache__"]
+    if config.CACHE_DIR:
+        roots = [Path(config.CACHE_DIR).absolute()]
+    elif (own := Path(user_cache_dir("fasttree", appauthor=False))).is_absolute():
+        roots.append(own)  # for a user without a home, that path starts with a plain "~"
     return tuple(root / f"fasttree-{digest.hexdigest()[:20]}" for root in roots)
 
 
@@ -75,3 +78,5 @@ class KernelCache(NullCache):
                 draft.write_bytes(hashlib.sha256(path.name.encode() + payload).digest() + payload)
                 os.replace(draft, path)
                 return
+            with contextlib.suppress(OSError):
+                draft.unlink()
