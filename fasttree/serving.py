@@ -23,6 +23,16 @@ LARGE_TREES_NODES = 1 << 17
 COPY_STEPS = 8  # for each cell
 
 
+def _empty_level_table(skeleton: Skeleton) -> NDArray[np.int64]:
+    """Return a hash table that the words of a tree's levels fill to a quarter at most."""
+    listed = np.diff(skeleton.level_offsets.array)
+    splits = np.flatnonzero(listed)
+    words = skeleton.n_levels.array[skeleton.feature.array[splits]] // 64 + 1
+    table = np.zeros((4 << int(np.minimum(words, listed[splits]).sum()).bit_length(), 2), np.int64)
+    table[:, 0] = -1
+    return table
+
+
 class ServedTree:
     """A tree packed for prediction."""
 
@@ -34,7 +44,7 @@ class ServedTree:
             nodes=span(np.empty((self.size, 4), np.int32)),
             missing_right=span(np.zeros(self.size, np.uint8)),
             numbers=span(np.zeros(self.size, np.int32)),
-            levels=span(np.full(2 << skeleton.levels.size.bit_length(), -1)),
+            levels=span(_empty_level_table(skeleton)),
             values=span(value),
         )
         scratch = np.zeros((2, self.size), np.int64)

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from typing import Any
 
 from fasttree.data.bins import make_bins
-from fasttree.data.checks import check_n_jobs
+from fasttree.data.checks import check_n_jobs, check_option
 from fasttree.data.schema import Schema, learn_schema
 from fasttree.kernels.binning import Bins
 
@@ -37,6 +37,9 @@ class Dataset:
         n_jobs: int | None = None,
     ) -> None:
         check_n_jobs(n_jobs)
+        check_option("splitter", splitter, ("best", "binned", "random"))
+        if not isinstance(reference, Dataset | Schema | None):
+            raise TypeError(f"reference must be a Dataset, not {type(reference).__name__}")
         if reference is None:
             self.schema, self.table = learn_schema(X, categorical_features)
         else:

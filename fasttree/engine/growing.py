@@ -64,7 +64,8 @@ def run_job(
 ) -> tuple[dict[str, Any], NDArray[np.int32]]:
     """Grow a job's tree. Return its structure, and each row's leaf, or -1 for rows left out."""
     cells = job.n_entries * (job.features.size + 4)
-    with team_for(cells, n_jobs) as team, Progress("growing", job.n_entries, verbose) as bar:
+    passes = min(job.rules.max_depth, job.n_entries.bit_length()) // 2 + 1
+    with team_for(cells * passes, n_jobs) as team, Progress("growing", job.n_entries, verbose) as bar:
         job.team, job.node_arena = team, arena_for(bar)
         alone = team.size == 1 or job.rules.max_leaves
         job.subtree_rows = 0 if alone else job.n_entries // (SUBTREES_PER_THREAD * team.size)
@@ -98,7 +99,7 @@ def grow(
     leaves : bool
         If False, the rows that took no part get -1 as their leaf, which saves their walk.
     """
-    params = params or TreeParams()
+    params = TreeParams() if params is None else params
     for name, given, wanted in (
         ("data", data, Dataset),
         ("target", target, Target),

@@ -92,7 +92,7 @@ class Quantile(Loss):
     def _by_leaf(self, residuals: Floats, leaves: NDArray[Any], weights: Floats, n: int) -> Floats:
         order = np.argsort(residuals)
         order = order[np.argsort(leaves[order].astype(np.min_scalar_type(n)), kind="stable")]
-        so_far = np.concatenate([[0], np.cumsum(weights[order] / self.curvature_unit)])
+        so_far = np.concatenate([[0], np.cumsum(weights[order] / self.target.unit)])
         stops = np.cumsum(counts := np.bincount(leaves, minlength=n))
         before = so_far[stops - counts]
         places = np.searchsorted(so_far, before + self.level * (so_far[stops] - before)) - 1

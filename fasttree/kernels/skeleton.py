@@ -111,6 +111,7 @@ def pack(tree: Skeleton, served: Served, depths: Span[int]) -> None:
         count, waiting = count + 2, waiting + 2
         for i in range(tree.level_offsets[node], tree.level_offsets[node + 1]):
             thresholds[2 * at] = math.nan
-            if tree.level_goes_right[i] != missing_right:
-                key = at << 32 | tree.levels[i]
-                served.levels[level_slot(served.levels, key)] = key
+            key = at << 32 | tree.levels[i] >> 6
+            slot = served.levels + level_slot(served.levels, key)
+            slot[0] = key
+            slot[1] |= (tree.level_goes_right[i] ^ missing_right) << (tree.levels[i] & 63)

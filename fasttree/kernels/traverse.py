@@ -25,8 +25,8 @@ STEPS = 4  # between two looks for rows that have arrived, in a tree of uneven d
 
 
 class Served(Struct):
-    """One tree. `levels` is a hash set of `node << 32 | level`, for the levels that do not go
-    where missing values go."""
+    """One tree. `levels` is a hash table of two words a slot: `node << 32 | level // 64`, and a bit
+    for each of those 64 levels that does not go where missing values go."""
 
     nodes: Span[I32]
     missing_right: Span[U8]
@@ -61,10 +61,10 @@ class Batch(Struct):
 
 @inline
 def level_slot(levels: Span[int], key: int) -> int:
-    """Return where a key is in the hash set, or where it would go. Free slots are -1."""
-    at = ((key >> 32) * 0x1E3779B1 + (key & 0xFFFFFF) * 0x3C6EF35F) >> 12 & (levels.size - 1)
-    while levels[at] != key and levels[at] >= 0:
-        at = (at + 1) & (levels.size - 1)
+    """Return where a key is in the hash table, or where it would go. A free slot's key is -1."""
+    at = ((key >> 32) * 0x1E3779B1 + (key & 0xFFFFFF) * 0x3C6EF35F) >> 12 & (levels.size - 2)
+    while rarely(levels[at] != key) and levels[at] >= 0:
+        at = (at + 2) & (levels.size - 2)
     return at
 
 
@@ -90,7 +90,8 @@ def _by_threshold(tree: Served, node: int, value: float) -> int:
 def next_node(tree: Served, node: int, value: float) -> int:
     """Return the child that a value goes to."""
     if math.isnan(peek((tree.nodes + 4 * node).address, np.float64)) and value >= 0:
-        listed = tree.levels[level_slot(tree.levels, node << 32 | int(value))] >= 0
+        word = tree.levels[level_slot(tree.levels, node << 32 | int(value) >> 6) + 1]
+        listed = word >> (int(value) & 63) & 1
         return child_of(tree.nodes, node) + (listed ^ tree.missing_right[node])
     return _by_threshold(tree, node, value)
 

@@ -59,7 +59,6 @@ class KernelCache(NullCache):
         self.paths = [folder / f"{name}.nbc" for folder in folders()]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
         for path in self.paths:
             with contextlib.suppress(OSError):
                 content = path.read_bytes()

@@ -12,11 +12,13 @@ import llvmlite.binding
 import numba
 from numba import njit
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable, typeof_impl
 
 from fasttree.kernels.runtime.cache import KernelCache
 from fasttree.kernels.runtime.lowering import KernelType, numba_type
-from fasttree.kernels.runtime.memory import Span, checked, is_struct
+from fasttree.kernels.runtime.memory import Span, checked, item_dtype, Struct
 
 # No fastmath, which makes NaN tests false. No reference counts: kernels hold no Numba arrays.
 OPTIONS = frozendict(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
@@ -66,6 +68,7 @@ class Kernel[**P, R]:
                 options = OPTIONS | {"no_cpython_wrapper": True}
                 if self.parallel:
                     numba.get_num_threads()  # starts the threading layer that the code links to
+                    rtsys.initialize(cpu_target.target_context)
                     options |= {"parallel": True, "_nrt": True}
                 dispatcher = njit(**options)(self.function)
                 dispatcher._cache = KernelCache(self.symbol)
@@ -85,14 +88,18 @@ class Kernel[**P, R]:
                 words.append(C_TYPES.get(hint, ctypes.c_int64))
         return ctypes.CFUNCTYPE(ctypes.c_int32, *words)(self.address)
 
+    @functools.cached_property
+    def _dtypes(self) -> list[Any]:
+        return [item_dtype(hint) for hint in self.hints[1]]
+
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         words: list[Any] = []
         value: Any
-        for value, hint in zip(args, self.hints[1], strict=True):
-            if isinstance(value, Span):
-                words += [checked(value, hint.__args__[0]).address, value.size]
+        for value, dtype in zip(args, self._dtypes, strict=True):
+            if dtype is not None:
+                words += checked(value, dtype).address, value.size
             else:
-                words.append(value._address if is_struct(hint) else value)
+                words.append(value._address if isinstance(value, Struct) else value)
         result = (C_TYPES.get(self.hints[0], ctypes.c_int64) * 1)()
         # Kernels check nothing: the only exception that they raise is a failed allocation.
         if self.entry(result, (ctypes.c_void_p * 1)(), *words) > 0:

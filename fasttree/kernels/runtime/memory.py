@@ -17,6 +17,8 @@ type Ref[T] = T
 """A field that points at a struct. A field annotated with the struct itself embeds it."""
 
 WORD = 8
+# NumPy's ABI puts an array's data pointer first. `array.ctypes.data` takes ten times as long.
+DATA_OFFSET, _word_at = object.__basicsize__, ctypes.c_int64.from_address
 DTYPES: frozendict[Any, np.dtype[Any]] = frozendict(
     {U8: np.dtype("u1"), U16: np.dtype("u2"), I32: np.dtype("i4"), int: np.dtype("i8")}
     | {F32: np.dtype("f4"), float: np.dtype("f8")}
@@ -32,7 +34,8 @@ class Span[T]:
     __slots__ = ("address", "array", "size")
 
     def __init__(self, array: NDArray[Any], size: int) -> None:
-        self.array, self.size, self.address = array, size, array.ctypes.data
+        self.array, self.size = array, size
+        self.address: int = _word_at(id(array) + DATA_OFFSET).value
 
     if typing.TYPE_CHECKING:
 
@@ -48,10 +51,18 @@ def span(array: NDArray[Any]) -> Span[Any]:
     return Span(array, array.size if array.dtype.names is None else len(array))
 
 
-def checked(value: Span[Any], item: Any) -> Span[Any]:
-    """Return the span if its items are of the annotated type."""
-    if value.array.dtype != (DTYPES[item] if item in DTYPES else record_dtype(item)):
-        raise TypeError(f"expected a span of {item}, not of {value.array.dtype}")
+def item_dtype(annotation: Any) -> np.dtype[Any] | None:
+    """Return the dtype of a span's items, or None for another annotation."""
+    if typing.get_origin(annotation) is not Span:
+        return None
+    (item,) = annotation.__args__
+    return DTYPES[item] if item in DTYPES else record_dtype(item)
+
+
+def checked(value: Span[Any], dtype: Any) -> Span[Any]:
+    """Return the span if its items are of a dtype."""
+    if value.array.dtype is not dtype and value.array.dtype != dtype:
+        raise TypeError(f"expected a span of {dtype}, not of {value.array.dtype}")
     return value
 
 
@@ -99,19 +110,13 @@ class Struct:
     """
 
     def __init__(self, **values: Any) -> None:
-        self._bind((ctypes.c_int64 * layout(type(self))[1])(), 0)
+        self._bind((ctypes.c_int64 * layout(type(self))[1])())
         for name, value in values.items():
-            setattr(self, name, value)
+            self.__setattr__(name, value)
 
-    def _bind(self, memory: Any, word: int) -> Self:
-        fields, size = layout(type(self))
-        words = (ctypes.c_int64 * size).from_buffer(memory, word * WORD)
-        vars(self).update(
-            _fields=fields,
-            _words=words,
-            _floats=(ctypes.c_double * size).from_buffer(words),
-            _address=ctypes.addressof(words),
-        )
+    def _bind(self, words: Any) -> Self:
+        fields, address = layout(type(self))[0], ctypes.addressof(words)
+        self.__dict__.update(_fields=fields, _words=words, _address=address)
         return self
 
     if not typing.TYPE_CHECKING:
@@ -120,26 +125,36 @@ class Struct:
             if name not in vars(self).get("_fields", ()):
                 raise AttributeError(name)
             word, annotation, origin = self._fields[name]
-            if is_struct(annotation):
-                vars(self)[name] = object.__new__(annotation)._bind(self._words, word)
-                return vars(self)[name]
+            if annotation is float:
+                return ctypes.c_double.from_buffer(self._words, word * WORD).value
             if origin is not None:
                 return None  # Python sees only the spans and pointers that it has set
-            return self._floats[word] if annotation is float else self._words[word]
+            if annotation is int or annotation is bool:
+                return self._words[word]
+            words = (ctypes.c_int64 * layout(annotation)[1]).from_buffer(self._words, word * WORD)
+            vars(self)[name] = object.__new__(annotation)._bind(words)
+            return vars(self)[name]
 
         def __setattr__(self, name, value):
             word, annotation, origin = self._fields[name]
-            if origin is None:
-                (self._floats if annotation is float else self._words)[word] = value
-                return
-            if origin is Span:
-                self._words[word] = checked(value, annotation.__args__[0]).address
-                self._words[word + 1] = value.size
-            elif value is None:
-                self._words[word] = 0
+            if annotation is float:
+                ctypes.c_double.from_buffer(self._words, word * WORD).value = value
+            elif origin is None:
+                self._words[word] = value
             else:
-                self._words[word] = value.address if origin is Callable else value._address
-            vars(self)[name] = value
+                if origin is Span:
+                    self._words[word] = checked(value, _field_dtype(type(self), name)).address
+                    self._words[word + 1] = value.size
+                elif value is None:
+                    self._words[word] = 0
+                else:
+                    self._words[word] = value.address if origin is Callable else value._address
+                self.__dict__[name] = value
+
+
+@functools.cache
+def _field_dtype(cls: type[Struct], name: str) -> Any:
+    return item_dtype(layout(cls)[0][name].annotation)
 
 
 def span_of[S: Struct](structs: Sequence[S]) -> Span[S]:

@@ -39,7 +39,7 @@ def _plan(work: Worker, item: int, slot: int, first: int) -> int:
         rows, n_live = rows + live[code] * sizes[code], n_live + live[code]
     budget = min(max(FEATURE_PARTS, focus.n // NODE_ROWS_PER_PART), MOST_LANES // focus.width)
     parts = min(MOST_PARTS, min(budget, rows // PART_ROWS) // max(n_live, 1))
-    if rows < max(FEWEST_ROWS, LEAST_SHARE * focus.n) or parts < FEWEST_PARTS:
+    if rows < max(FEWEST_ROWS, LEAST_SHARE * focus.n) or min(parts, n_live) < FEWEST_PARTS:
         return first
     low, high = bins.low + feature * bins.pitch, bins.high + feature * bins.pitch
     for code in range(n):
