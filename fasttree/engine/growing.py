@@ -16,7 +16,7 @@ from fasttree.engine.structure import structure_of, tally_of
 from fasttree.kernels.growth.grow import grow_tree
 from fasttree.kernels.runtime.arena import arena_for
 from fasttree.kernels.runtime.threads import run_tasks, team_for
-from fasttree.kernels.state import Job
+from fasttree.kernels.state import SMALL, Job
 from fasttree.pruning import cost_complexity
 from fasttree.tree import STRUCTURE, Tree
 
@@ -65,10 +65,14 @@ def run_job(
     """Grow a job's tree. Return its structure, and each row's leaf, or -1 for rows left out."""
     cells = job.n_entries * (job.features.size + 4)
     passes = min(job.rules.max_depth, job.n_entries.bit_length()) // 2 + 1
-    with team_for(cells * passes, n_jobs) as team, Progress("growing", job.n_entries, verbose) as bar:
+    with (
+        team_for(cells * passes, n_jobs) as team,
+        Progress("growing", job.n_entries, verbose) as bar,
+    ):
         job.team, job.node_arena = team, arena_for(bar)
         alone = team.size == 1 or job.rules.max_leaves
-        job.subtree_rows = 0 if alone else job.n_entries // (SUBTREES_PER_THREAD * team.size)
+        share = job.n_entries // (SUBTREES_PER_THREAD * team.size)
+        job.subtree_rows = 0 if alone else max(share, 3 * SMALL)
         run_tasks(team, grow_tree, job, 1, cells, lambda: bar.update(tally_of(job)[2]))
         bar.done = bar.total
         return structure_of(job, n_rows)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 from fasttree.kernels.runtime.lowering import (
     ADDRESS,
@@ -22,6 +22,11 @@ from fasttree.kernels.runtime.lowering import (
 INT, FLOAT, VOID = types.int64, types.float64, types.none
 RANK_LANES = 16
 TASK = KernelType(VOID, (INT, INT, INT))
+
+
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Make an intrinsic. Its callers do not pass the definition's first argument."""
+    return extending.intrinsic(definition)
 
 
 def _simple(name: str, sig: Any, emit: Callable[..., Any]) -> Any:

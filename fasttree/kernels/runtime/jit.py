@@ -18,7 +18,8 @@ from numba.extending import register_jitable, typeof_impl
 
 from fasttree.kernels.runtime.cache import KernelCache
 from fasttree.kernels.runtime.lowering import KernelType, numba_type
-from fasttree.kernels.runtime.memory import Span, checked, item_dtype, Struct
+from fasttree.kernels.runtime.memory import Span, Struct, checked, item_dtype
+from fasttree.kernels.runtime.pipeline import HelperCompiler, KernelCompiler
 
 # No fastmath, which makes NaN tests false. No reference counts: kernels hold no Numba arrays.
 OPTIONS = frozendict(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
@@ -70,6 +71,8 @@ class Kernel[**P, R]:
                     numba.get_num_threads()  # starts the threading layer that the code links to
                     rtsys.initialize(cpu_target.target_context)
                     options |= {"parallel": True, "_nrt": True}
+                else:
+                    options |= {"pipeline_class": KernelCompiler}
                 dispatcher = njit(**options)(self.function)
                 dispatcher._cache = KernelCache(self.symbol)
                 dispatcher.compile(self.type.result(*self.type.arguments))
@@ -135,6 +138,6 @@ def parallel_kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
 
 def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper into each kernel that calls it. It may take other helpers as arguments."""
-    register_jitable(forceinline=True, **OPTIONS)(function)
+    register_jitable(forceinline=True, pipeline_class=HelperCompiler, **OPTIONS)(function)
     _helpers.add(function)
     return function
