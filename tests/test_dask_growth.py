@@ -84,7 +84,7 @@ def test_several_outputs():
     Y = np.column_stack([y, X["c"].fillna(0) + y / 4])
     fit_both(REGRESSOR, X, Y, min_samples_leaf=20)
     labels = np.column_stack([classes_of(Y[:, 0], 2), classes_of(Y[:, 1], 3)])
-    fit_both(CLASSIFIER, X, labels, min_samples_leaf=20, class_weight="balanced")
+    fit_both(CLASSIFIER, X, labels, np.arange(len(X)) % 4, min_samples_leaf=20, class_weight="balanced")
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e200])

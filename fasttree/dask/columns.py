@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.dask.partitions import rows_of
-from fasttree.data.bins import FEWEST_SAMPLED, MOST_SAMPLED, SAMPLED_SHARE, Binner, sample_rows
+from fasttree.data.bins import (
+    FEWEST_SAMPLED,
+    LOOSE_ROWS,
+    MOST_SAMPLED,
+    SAMPLED_SHARE,
+    Binner,
+    sample_rows,
+)
 from fasttree.data.fields import FAMILIES, Field, sort_levels
 from fasttree.data.limits import MAX_LEVELS, check_limit
 from fasttree.data.schema import Schema, learn_schema
@@ -128,6 +135,6 @@ def agreed_edges(glances: Sequence[Glance], schema: Schema, n_rows: int) -> Binn
     binner, team = Binner(table, schema.n_levels, n_rows), Team(size=1)
     numbers = np.flatnonzero(schema.n_levels == 0)
     sample = binner.sample(team, numbers, np.arange(table.n_rows, dtype=np.int32))
-    binner.plan(team, numbers, sample, table.n_rows == n_rows)
+    binner.plan(team, numbers, sample, table.n_rows == n_rows, loose=n_rows >= LOOSE_ROWS)
     binner.table = Table(np.empty((0, schema.n_features)))  # the sample need not travel again
     return binner

@@ -137,7 +137,9 @@ def _walkable(plan: Plan, structure: Structure) -> Tree:
 def finish(data: Spread, top: Top) -> Tree:
     """Grow the subtrees, and return the whole tree with its statistics."""
     plan, tree = data.plan, _walkable(data.plan, top.structure)
-    parcels = _parcels(top.counts, most_rows(data))
+    parcels = _parcels(
+        top.counts, min(most_rows(data), int(top.counts.sum()) // data.cluster.threads)
+    )
     sent = [constant(tree)] * len(data.shards)
     dealt = data.each(deal, sent, parcels=[top.numbers[parcel] for parcel in parcels])
     growers = [

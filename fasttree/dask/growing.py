@@ -18,6 +18,7 @@ from fasttree.kernels.runtime import span
 from fasttree.kernels.state import Pending
 
 SUBTREES_PER_THREAD = 4
+SUBTREE_BYTES = 1 << 20  # of histograms that take as long as setting one subtree up
 ALWAYS_SMALL = 2048  # rows that cost less to send than any round takes
 
 
@@ -55,7 +56,8 @@ class Grower(Searcher):
         """Mark the nodes whose rows fit one task, and are less to send than their histograms."""
         n_histograms = np.exp2(np.minimum(self.job.rules.max_depth - depths - 1, 62))
         traffic = n_histograms * len(self.data.shards) * 8 * self.job.histogram_size
-        most = 0 if self.queue else np.minimum(traffic / self.data.row_bytes, most_rows(self.data))
+        cheaper = (traffic - SUBTREE_BYTES) / self.data.row_bytes
+        most = 0 if self.queue else np.minimum(cheaper, most_rows(self.data))
         return (cases["state"] == NEW) & (cases["count"] <= most)
 
     def _root(self) -> Cohort:

@@ -76,7 +76,7 @@ def spread_out(
     look = {"categorical_features": estimator.categorical_features, "share": 1 / count}
     seen = fetch(
         [task(glance, part, **look) for part in given.parts]
-        + [task(targets.tally, own, weigh=targets.is_balanced(class_weight)) for own in checked]
+        + [task(targets.tally, own, count=targets.is_balanced(class_weight)) for own in checked]
     )
     glances, tallies = seen[:count], seen[count:]
     schema = agreed_schema(glances)

@@ -13,13 +13,10 @@ from fasttree.dask.shards import Shard
 from fasttree.engine.job import Workspace
 from fasttree.kernels.cluster import shard as kernels
 from fasttree.kernels.cluster.messages import NEITHER
-from fasttree.kernels.layouts import AHEAD
 from fasttree.kernels.quantise import OUTPUTS
 from fasttree.kernels.runtime import span
 
 type Reply = dict[str, NDArray[Any]]
-
-PADDING = 2 * AHEAD + 1  # entries after the last, which prefetching reads
 
 
 def _narrow(sums: NDArray[Any]) -> NDArray[Any]:
@@ -84,9 +81,10 @@ def _own_entries(space: Workspace, shard: Shard, held: Held | None) -> Held:
     """Return entries that may be written to. Without any yet, they are the root's."""
     if held:
         return Held(held.entries.copy(), held.starts, {})
-    n = shard.table.n_rows
-    entries = np.zeros((n + PADDING, space.job.stride), np.int64)
-    entries[:n, 0] = np.arange(n, dtype=np.int32)
+    n, job = shard.table.n_rows, space.job
+    space.choose_rows(None, n)
+    entries = job.entries.array
+    entries[: n * job.stride : job.stride] = np.arange(n, dtype=np.int32)
     return Held(entries, np.array([0, n]), {})
 
 
@@ -131,16 +129,18 @@ def divide(
     """
     space = plan.summing(shard)
     job, nodes = space.job, _stretches(space, plan, held)
+    job.entries = span(np.empty(0, np.int64))  # so that the children get their own
     sizes = np.diff(held.starts)[orders["place"]]
     starts = np.zeros(2 * len(orders) + 1, np.int64)
     np.cumsum(sizes, out=starts[2::2])
-    entries = np.empty((starts[-1] + PADDING, job.stride), np.int64)
-    job.entries, neighbours = span(entries), np.tile([-np.inf, np.inf], (len(orders), 1))
+    space.choose_rows(None, int(starts[-1]))
+    neighbours = np.tile([-np.inf, np.inf], (len(orders), 1))
     histograms = np.zeros(((orders["built"] != NEITHER).sum(), job.histogram_size), np.int64)
     outputs = span(starts), span(neighbours), span(histograms)
     kernels.divide(nodes, span(orders), span(levels), *outputs)
     reply = {"histograms": _narrow(histograms), "n_left": np.diff(starts)[::2]}
-    return Held(entries, starts, reply | {"below": neighbours[:, 0], "above": neighbours[:, 1]})
+    reply |= {"below": neighbours[:, 0], "above": neighbours[:, 1]}
+    return Held(job.entries.array, starts, reply)
 
 
 def n_parts(buckets: NDArray[Any]) -> NDArray[np.int64]:

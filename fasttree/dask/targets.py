@@ -95,23 +95,22 @@ def check_target(_: Any, y: Any, weight: Any, kind: type[Fitted]) -> Checked:
 
 
 class Tally(NamedTuple):
-    """For one output of a partition: its classes and their weights, or its extreme values."""
+    """For one output of a partition: its extreme values, or its classes and perhaps their rows."""
 
     values: NDArray[Any]
-    weights: Any = None
+    counts: Any = None
 
 
-def tally(checked: Checked, weigh: bool) -> list[Tally]:
-    """Describe each output of a partition's target."""
+def tally(checked: Checked, count: bool) -> list[Tally]:
+    """Describe each output of a partition's target. Only rows with weight count."""
     target = checked.target
     if isinstance(target, Values):
         return [Tally(np.array([own.min(), own.max()])) for own in target.values.T]
-    return [
-        Tally(classes, np.bincount(slots - first, checked.weight, len(classes)) if weigh else None)
-        for classes, slots, first in zip(
-            target.classes, target.slots.T, target.offsets[:-1], strict=True
-        )
-    ]
+    if not count:
+        return [Tally(classes) for classes in target.classes]
+    slots = target.slots if checked.weight is None else target.slots[checked.weight > 0]
+    counts = np.bincount(slots.ravel(), minlength=target.offsets[-1])
+    return list(map(Tally, target.classes, np.split(counts, target.offsets[1:-1]), strict=True))
 
 
 def _all_classes(tallies: Sequence[Tally]) -> NDArray[Any]:
@@ -124,7 +123,7 @@ def _all_classes(tallies: Sequence[Tally]) -> NDArray[Any]:
 def _balancing(classes: NDArray[Any], tallies: Sequence[Tally]) -> NDArray[np.float64]:
     totals = np.zeros(len(classes))
     for own in tallies:
-        totals[locate_labels(own.values, classes)] += own.weights
+        totals[locate_labels(own.values, classes)] += own.counts
     return class_factors(Labels(classes, totals), "balanced")
 
 
