@@ -30,7 +30,7 @@ def spread(values, n_parts):
     return None if values is None else dd.from_pandas(values, n_parts, sort=False)
 
 
-def fit_both(kind, X, y, weight=None, n_parts=5, **params):
+def fit_both(kind, X, y, weight=None, n_parts=8, **params):
     theirs = getattr(ft, kind)(**params).fit(X, y, weight)
     ours = getattr(fasttree.dask, kind)(**params)
     ours.fit(*(spread(values, n_parts) for values in (X, y, weight)))

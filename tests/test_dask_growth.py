@@ -4,7 +4,15 @@ import dask
 import numpy as np
 import pytest
 
-from fasttree.dask import DecisionTreeClassifier, finishing, growing, searching, steps, tasks
+from fasttree.dask import (
+    DecisionTreeClassifier,
+    finishing,
+    growing,
+    searching,
+    steps,
+    tables,
+    tasks,
+)
 from tests.dask_cases import CLASSIFIER, REGRESSOR, classes_of, fit_both, mixed_frame, spread
 from tests.random_data import random_labels, random_signal, random_table
 
@@ -14,6 +22,7 @@ def small_shards(monkeypatch):
     """Cut small tables into several shards, and send a node away only once it is very small."""
     monkeypatch.setattr(tasks, "thread_count", lambda n_jobs: 5)
     monkeypatch.setattr(growing, "ALWAYS_SMALL", 1)
+    monkeypatch.setattr(tables, "FEWEST_STACKED_ROWS", 250)
     with dask.config.set(scheduler="synchronous"):
         yield
 
@@ -45,7 +54,13 @@ def test_hard_columns(seed):
     order = np.argsort(X[:, 0] if seed % 2 else y)  # so that no shard is like the whole
     kind = CLASSIFIER if n_classes else REGRESSOR
     fit_both(
-        kind, X[order], y[order], weight, max_depth=6, min_samples_leaf=int(rng.integers(1, 9))
+        kind,
+        X[order],
+        y[order],
+        weight,
+        n_parts=int(rng.integers(1, 12)),
+        max_depth=6,
+        min_samples_leaf=int(rng.integers(1, 9)),
     )
 
 
@@ -84,7 +99,9 @@ def test_several_outputs():
     Y = np.column_stack([y, X["c"].fillna(0) + y / 4])
     fit_both(REGRESSOR, X, Y, min_samples_leaf=20)
     labels = np.column_stack([classes_of(Y[:, 0], 2), classes_of(Y[:, 1], 3)])
-    fit_both(CLASSIFIER, X, labels, np.arange(len(X)) % 4, min_samples_leaf=20, class_weight="balanced")
+    fit_both(
+        CLASSIFIER, X, labels, np.arange(len(X)) % 4, min_samples_leaf=20, class_weight="balanced"
+    )
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e200])

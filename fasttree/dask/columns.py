@@ -6,9 +6,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fasttree.dask.partitions import rows_of
+from fasttree.dask.tables import arrays_of, concatenate
 from fasttree.data.bins import (
     FEWEST_SAMPLED,
     LOOSE_ROWS,
@@ -32,25 +32,6 @@ class Glance(NamedTuple):
     n_rows: int
     n_bytes: int
     sample: Any
-
-
-def arrays_of(table: Table) -> list[NDArray[Any]]:
-    """Return the arrays behind a dense table: its matrix, or its columns."""
-    return table.source if isinstance(table.source, list) else [table.source]
-
-
-def concatenate(tables: Sequence[Table]) -> Table:
-    """Return the rows of some tables as one."""
-    if len(tables) == 1:
-        return tables[0]
-    sources = [table.source for table in tables]
-    if all(isinstance(source, np.ndarray) for source in sources):
-        return Table((np.ma if any(map(np.ma.isMaskedArray, sources)) else np).concatenate(sources))
-    columns = (
-        [t.source[j] if isinstance(t.source, list) else t.column(j) for t in tables]
-        for j in range(tables[0].n_features)
-    )
-    return Table([np.concatenate(pieces) for pieces in columns])
 
 
 def glance(part: Any, categorical_features: Any, share: float) -> Glance:

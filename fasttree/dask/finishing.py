@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.dask.columns import concatenate
 from fasttree.dask.growing import Top, most_rows
 from fasttree.dask.plan import Plan
 from fasttree.dask.preparing import Spread
 from fasttree.dask.shards import Rows, Shard
 from fasttree.dask.structures import Structure, grafted
+from fasttree.dask.tables import concatenate, parts_of
 from fasttree.dask.targets import joined
 from fasttree.dask.tasks import constant, fetch, narrowed, task
 from fasttree.data.bins import make_bins
@@ -38,7 +38,7 @@ def _leaf_sums(plan: Plan, rows: Rows, leaves: NDArray[Any], n_nodes: int) -> li
     targets = [rows.outcomes.like(plan.model)]
     if plan.criterion == "poisson" and isinstance(targets[0], Values):
         targets.append(log_values(targets[0]))
-    return [sum_by_leaf(n_nodes, leaves.astype(np.int32), target, None) for target in targets]
+    return [sum_by_leaf(n_nodes, leaves, target, None) for target in targets]
 
 
 def _pooled(a: Sums, b: Sums) -> Sums:
@@ -64,7 +64,8 @@ def pool(*sums: list[Sums]) -> list[Sums]:
 def deal(shard: Shard, plan: Plan, top: Tree, parcels: list[NDArray[np.int64]]) -> list[Any]:
     """Return the sums of the top's leaves, and then each parcel's rows, node by node."""
     plan.check(shard)
-    leaves = top.apply(shard.table, n_jobs=1)
+    walks = [top.apply(part, n_jobs=1).astype(np.int32) for part in parts_of(shard.table)]
+    leaves = np.concatenate(walks)
     dealt: list[Any] = [_leaf_sums(plan, shard, leaves, top.node_count)]
     if parcels:
         rows = np.flatnonzero(np.isin(np.arange(top.node_count), np.concatenate(parcels))[leaves])

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.dask.columns import arrays_of, concatenate
+from fasttree.dask.tables import arrays_of, stack, take
 from fasttree.dask.targets import Fitted, Outcomes, joined
 from fasttree.data.bins import Binner, sample_rows
 from fasttree.data.limits import MAX_ROWS, check_limit
 from fasttree.data.schema import Schema
 from fasttree.data.table import Table
 from fasttree.engine.growing import MANY_LEVELS
-from fasttree.estimators.validation import rows_of
 from fasttree.kernels.binning import Bins
 from fasttree.kernels.runtime import Span
 from fasttree.kernels.runtime.memory import layout
@@ -46,8 +45,8 @@ class Rows:
         return sum(array.nbytes for array in arrays if array is not None)
 
     def take(self, rows: NDArray[Any]) -> Rows:
-        """Copy some rows."""
-        return Rows(rows_of(self.table, rows), self.outcomes.take(rows))
+        """Copy some rows, which are in rising order."""
+        return Rows(take(self.table, rows), self.outcomes.take(rows))
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def make_shard(recipe: Recipe, *inputs: Any) -> Shard | None:
     if [table.n_rows for table in tables] != [len(own.cells) for own in outcomes]:
         raise changed()
     check_limit("rows in one shard", sum(table.n_rows for table in tables), MAX_ROWS)
-    rows = Rows(concatenate(tables), joined(outcomes).scaled(recipe.factors))
+    rows = Rows(stack(tables), joined(outcomes).scaled(recipe.factors))
     if (weight := rows.outcomes.weight) is not None and not weight.all():
         if not weight.any():
             return None

@@ -163,7 +163,6 @@ def answer(shard: Shard, plan: Plan, held: Held, buckets: NDArray[Any]) -> Reply
         "high": np.full(parts, -np.inf),
     }
     filled = kernels.Answer(**{name: span(array) for name, array in (rows | sums).items()})
-    filled.highs = span(buckets["high"].copy())
     kernels.answer_buckets(_stretches(space, plan, held), span(buckets), filled)
     sums["cells"] = _narrow(sums["cells"])
     return sums | {name: array[: filled.n_rows].copy() for name, array in rows.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from fasttree.kernels.binning import CODES, bin_of
+from fasttree.kernels.binning import CODES
 from fasttree.kernels.cluster.messages import Bucket, Order
 from fasttree.kernels.growth.choose import take_up
 from fasttree.kernels.growth.grow import plant
@@ -11,12 +11,11 @@ from fasttree.kernels.histogram import build_histogram, cells_of
 from fasttree.kernels.quantise import measure_extremes
 from fasttree.kernels.runtime import I32, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import clear, copy, span_at
+from fasttree.kernels.runtime.intrinsics import clear, copy, greater, lesser, span_at
 from fasttree.kernels.search.levels import sum_levels
-from fasttree.kernels.search.live import gather_live
-from fasttree.kernels.search.refine import cut_range, fill_tier, open_tiers
-from fasttree.kernels.search.scan import no_cell
-from fasttree.kernels.state import Job, Worker
+from fasttree.kernels.search.live import read_live
+from fasttree.kernels.search.refine import cut_range
+from fasttree.kernels.state import CHUNK, Job, Worker
 
 
 class Stretches(Struct):
@@ -41,7 +40,6 @@ class Answer(Struct):
     cells: Span[int]
     low: Span[float]
     high: Span[float]
-    highs: Span[float]  # the buckets', side by side
 
 
 @kernel
@@ -140,37 +138,41 @@ def divide(
             out = out + job.histogram_size
 
 
-@kernel
-def _answer_run(work: Worker, buckets: Span[Bucket], first: int, stop: int, answer: Answer) -> None:
-    """Answer the buckets of one feature of the node in hand."""
-    job, tier = work.job, open_tiers(work, buckets[first].feature, no_cell())
-    live = work.live = room(job.arena, work.live, CODES)
-    clear(live, CODES)
-    for at in range(first, stop):
-        live[buckets[at].code] = 1
-    gather_live(work, work.focus.n)
-    keys, members, parts, stride = work.keys, work.members, work.buckets, job.stride
-    entries, origin, kept = job.entries + work.focus.start * stride, buckets[first].first_part, 0
-    for i in range(work.gathered):
-        at = first + bin_of(answer.highs + first, stop - first, keys[i])
-        bucket = buckets[at]
-        if not bucket.low <= keys[i] <= bucket.high:
+@inline
+def _answer_chunk(work: Worker, run: Span[Bucket], number: int, first: int, answer: Answer) -> None:
+    """Answer a run of buckets, the first of which has that number, for a chunk of entries."""
+    job, keys, picks, parts, kept = work.job, work.values, work.picks, work.rows, 0
+    size, stride, firsts = min(CHUNK, work.focus.n - first), job.stride, work.ranks
+    entries, low, high = job.entries + (work.focus.start + first) * stride, answer.low, answer.high
+    for i in range(read_live(work, run[0].feature, work.live, first, size)):
+        key, at = keys[i], firsts[work.codes[i]]
+        while key > run[at].high and at + 1 < run.size:
+            at += 1
+        bucket = run[at]
+        if not bucket.low <= key <= bucket.high:
             continue
         if bucket.part_bits:
             cut_range(keys + i, 1, bucket.low, bucket.high, bucket.part_bits, parts + kept)
-            parts[kept] += bucket.first_part - origin
-            keys[kept], members[kept] = keys[i], members[i]
+            part = parts[kept] = parts[kept] + bucket.first_part
+            low[part], high[part] = lesser(key, low[part]), greater(key, high[part])
+            picks[kept] = first + picks[i]
             kept += 1
         elif answer.n_rows < answer.keys.size:  # or else the user has changed X
-            answer.owners[answer.n_rows], answer.keys[answer.n_rows] = at, keys[i]
-            copy(answer.entries + answer.n_rows * stride, entries + members[i] * stride, stride)
+            answer.owners[answer.n_rows], answer.keys[answer.n_rows] = number + at, key
+            copy(answer.entries + answer.n_rows * stride, entries + picks[i] * stride, stride)
             answer.n_rows += 1
-    if kept:
-        last = buckets[stop - 1]
-        tier.table = answer.cells + origin * work.focus.width
-        tier.low, tier.high = answer.low + origin, answer.high + origin
-        size = last.first_part - origin + ((last.part_bits > 0) << last.part_bits)
-        fill_tier(work, tier, size, 0, kept)
+    job.layout.deposit(work, answer.cells, parts, picks, kept)
+
+
+@kernel
+def _answer_run(work: Worker, run: Span[Bucket], number: int, answer: Answer) -> None:
+    """Answer the buckets of one feature of the node in hand."""
+    live = work.live = room(work.job.arena, work.live, CODES)
+    clear(live, CODES)
+    for at in range(run.size - 1, -1, -1):
+        live[run[at].code], work.ranks[run[at].code] = 1, at  # each bin's first bucket
+    for first in range(0, work.focus.n, CHUNK):
+        _answer_chunk(work, run, number, first, answer)
 
 
 @kernel
@@ -180,5 +182,6 @@ def answer_buckets(nodes: Stretches, buckets: Span[Bucket], answer: Answer) -> N
     for stop in range(1, buckets.size + 1):
         place, feature = buckets[first].place, buckets[first].feature
         if stop == buckets.size or buckets[stop].place != place or buckets[stop].feature != feature:
-            _answer_run(_turn_to_place(nodes, place), buckets, first, stop, answer)
+            run = span_at(buckets, (buckets + first).address, stop - first)
+            _answer_run(_turn_to_place(nodes, place), run, first, answer)
             first = stop
