@@ -43,7 +43,7 @@ STRUCTURE = tuple(name for name in ARRAYS if name not in STATISTICS)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree:
-    """A binary tree in scikit-learn's arrays, and a few more. A child's number exceeds its parent's.
+    """A binary tree in scikit-learn's arrays, and a few more. A child comes after its parent.
 
     Rows with `x <= threshold` go left; `low` and `high` are the training values on either side.
     A category split lists the levels that it saw at `level_offsets[node]:level_offsets[node + 1]`
@@ -158,7 +158,7 @@ class Tree:
 
     @cached_property
     def depths(self) -> NDArray[np.int64]:
-        """Each node's depth, from 0 at the root. A joint is as deep as the split that it continues."""
+        """Each node's depth, from 0. A joint is as deep as the split that it continues."""
         return self.count_steps(self.joint)
 
     @cached_property

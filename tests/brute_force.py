@@ -10,7 +10,7 @@ def _xlogx(x):
 
 
 def class_scores(criterion, left, right):
-    """Score splits from their class weights, `[split, class]`, as a total over the node's weight."""
+    """Score splits from their class weights, `[split, class]`, as a total over the node."""
     whole = left + right
     wl, wr, w = left.sum(1), right.sum(1), whole.sum(1)
     total = {
@@ -36,7 +36,7 @@ def absolute_loss(y, w):
 
 
 class Problem:
-    """A criterion, a target and leaf limits. For "gradient", y is the gradient and w the Hessian."""
+    """A criterion, a target and leaf limits. For "gradient", y is g and w is h."""
 
     def __init__(self, criterion, y, w=None, min_leaf=1, min_weight=0.0, l2=0.0):
         self.criterion, self.y = criterion, y.reshape(len(y), -1)

@@ -53,9 +53,10 @@ def counted_rows(target: Target, rows: Any = None) -> NDArray[np.int32] | None:
 def _many_levels(data: Dataset, rows: NDArray[np.int32] | None) -> NDArray[np.uint8]:
     """Mark the category columns that have many levels among the rows that count."""
     many = (data.schema.n_levels > MANY_LEVELS).astype(np.uint8)
-    for feature in np.flatnonzero(many) if rows is not None else ():
-        samples = (data.table.column(feature, part) for part in (rows[:GLANCE], rows))  # type: ignore[index]
-        many[feature] = any(np.isfinite(np.unique(s)).sum() > MANY_LEVELS for s in samples)
+    if rows is not None:
+        for feature in np.flatnonzero(many).tolist():
+            samples = (data.table.column(feature, part) for part in (rows[:GLANCE], rows))
+            many[feature] = any(np.isfinite(np.unique(s)).sum() > MANY_LEVELS for s in samples)
     return many
 
 

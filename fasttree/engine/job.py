@@ -6,12 +6,13 @@ from numpy.typing import NDArray
 from fasttree.data.limits import MAX_LEVELS_BY_CLASSES, check_limit
 from fasttree.data.table import Table
 from fasttree.data.targets import Gradients, Labels, Target, Values
-from fasttree.kernels import layouts, quantise, state
+from fasttree.kernels import fill, layouts, quantise, state
 from fasttree.kernels.binning import GROUP, Bins
-from fasttree.kernels.criteria import CRITERIA, Criterion, Scorer
+from fasttree.kernels.criteria import CRITERIA, Criterion
 from fasttree.kernels.growth.choose import FEW_SLOTS
 from fasttree.kernels.runtime import span
 from fasttree.kernels.runtime.arena import arena_for
+from fasttree.kernels.scoring import Scorer
 from fasttree.kernels.search import absolute, levels, multiway, scan, unbinned
 from fasttree.kernels.search import features as drawing
 from fasttree.kernels.search.binned import refine_survivors, search_binned
@@ -42,16 +43,16 @@ def layout_for(target: Target, row_bits: int, needs_squares: bool, binned: bool)
         layout = Layout(lanes=1 + weighted, decode=layouts.decode_classes)
         layout.quantise = quantise.quantise_weighted if weighted else quantise.quantise_counts
         layout.deposit = layouts.deposit_weighted if weighted else layouts.deposit_counts
-        fill = layouts.fill_weighted if weighted else layouts.fill_counts
+        adder = fill.fill_weighted if weighted else fill.fill_counts
     else:
         wide = row_bits > MOST_PACKED_ROW_BITS or (weighted and needs_squares)
         layout = Layout(lanes=4 if wide else 2, real=True, decode=layouts.decode_values)
         layout.packed_weight, layout.squares = weighted and not wide, wide or not weighted
         layout.quantise = quantise.quantise_values
         layout.deposit = layouts.deposit_wide if wide else layouts.deposit_narrow
-        fill = layouts.fill_wide if wide else layouts.fill_narrow
+        adder = fill.fill_wide if wide else fill.fill_narrow
     if binned:
-        layout.fill = fill
+        layout.fill = adder
     return layout
 
 
@@ -97,13 +98,12 @@ class Workspace:
         )
         job.stride = job.layout.lanes * target.n_outputs
         job.scorer = scorer_of(row, bool(rules.exact and not rules.random), branching)
-        measured = row.measure and (rules.min_decrease or rules.max_leaves)
-        job.measure = scorer_of(row.measure, False, branching) if measured else None
-        job.bins = bins
+        job.set(bins=bins, measure=None, compact=None, constrain=None, search_levels=None)
+        if row.measure and (rules.min_decrease or rules.max_leaves):
+            job.measure = scorer_of(row.measure, False, branching)
         job.root.lower, job.root.upper = -np.inf, np.inf
         units = job.root.units
         units.n_slots = units.first_slots = target.n_outputs
-        job.compact = job.constrain = job.search_levels = None
         if isinstance(target, Labels):
             units.n_slots, units.first_slots = int(target.offsets[-1]), len(target.classes[0])
             if units.n_slots > FEW_SLOTS:
@@ -122,17 +122,16 @@ class Workspace:
         job, rules = self.job, self.job.rules
         job.features = span(features)
         draws = rules.max_features < len(features) or rules.interactions
-        job.draw = drawing.draw_features if draws else None
-        job.subtracts = False
+        job.set(draw=drawing.draw_features if draws else None, subtracts=False)
         if job.bins is None:
             return
         width = job.layout.lanes * job.root.units.n_slots
         sizes = job.bins.n_bins.array[features] + 1
-        sizes[2 * sizes > layouts.FULL_PITCH] = layouts.FULL_PITCH
+        sizes[2 * sizes > fill.FULL_PITCH] = fill.FULL_PITCH
         starts = np.cumsum(sizes) - sizes
         pages, places = np.zeros((2, len(job.n_levels.array) + GROUP), np.int64)
         pages[features], places[features] = np.divmod(
-            starts, max(PAGE_LANES // width, layouts.FULL_PITCH)
+            starts, max(PAGE_LANES // width, fill.FULL_PITCH)
         )
         job.pages, job.places = span(pages), span(places)
         size = int((places[features] + sizes).max()) * width
@@ -144,16 +143,16 @@ class Workspace:
     def choose_search(self, table: Table, criterion: str) -> None:
         """Pick the kernels that search a node."""
         job = self.job
-        job.columns, job.score_levels = table.columns, None
+        job.set(columns=table.columns, score_levels=None)
         if job.bins is not None:
-            job.search = search_binned
-            job.refine = refine_survivors if job.rules.exact else None
+            job.set(search=search_binned, refine=refine_survivors if job.rules.exact else None)
             return
         walk = search_sparse if table.is_sparse else unbinned.search_dense
         if criterion == "absolute_error":
             job.search, job.search_table = absolute.link_targets, walk
             job.search_rows, job.all_subsets = absolute.search_absolute, False
-            job.score_levels = absolute.score_level_prefixes if job.search_levels else None
+            if job.n_levels.array.any():
+                job.score_levels = absolute.score_level_prefixes
         else:
             job.search = walk
             job.search_rows = (

@@ -29,7 +29,7 @@ LEAST_CURVATURE = 1e-3
 
 
 class Booster(Ensemble):
-    """A sum of small trees. `trees_[round][k]` adds to raw score k, which starts at `baseline_[k]`."""
+    """A sum of small trees. `trees_[round][k]` adds to raw score k, from `baseline_[k]` on."""
 
     trees_: list[list[Tree]]
     baseline_: NDArray[np.float64]
@@ -92,7 +92,8 @@ class Booster(Ensemble):
         rows = None if counted.all() else np.flatnonzero(counted)
         baseline = loss.baseline(counted)
         raw = np.repeat(baseline[:, None], data.n_rows, axis=1)
-        trees, history, best = [], [], 0
+        trees: list[list[Tree]] = []
+        history, best = [], 0
         with Progress("rounds", self.n_estimators, self.verbose) as bar:
             while len(trees) < self.n_estimators and not (
                 patience and len(trees) - best > patience

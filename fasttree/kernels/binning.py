@@ -97,7 +97,7 @@ def sample_group(state: Binning, _: int, index: int) -> None:
 
 @kernel
 def plan_feature(state: Binning, member: int, index: int) -> None:
-    """Choose one feature's edges from its sorted sample, and snap them if given scratch `values`."""
+    """Choose one feature's edges from its sorted sample, and snap them if given `values`."""
     feature, n = state.features[index], state.sample.size // state.features.size
     sample = state.sample + index * n
     while n and math.isnan(sample[n - 1]):

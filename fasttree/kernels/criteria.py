@@ -13,41 +13,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree.kernels.runtime import Span, Struct, inline, kernel
-from fasttree.kernels.runtime.intrinsics import float_bits, from_bits, greater, lesser
+from fasttree.kernels.runtime import inline, kernel
+from fasttree.kernels.runtime.intrinsics import float_bits, greater, lesser
+from fasttree.kernels.scoring import (
+    branch_score,
+    chain_score,
+    class_bounds,
+    column_sums,
+    gains_of,
+    log2,
+    variance_bounds,
+)
 from fasttree.kernels.sums import Scan, Totals
 
 TINY = 1e-30  # stands in for a weight of 0 as a divisor; true weights are at least 1
 STRETCH = 16  # buckets whose corners are taken or skipped together
-ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
-ONE_BITS = 0x3FF0000000000000
-MANTISSA = (1 << 52) - 1
-
-
-class Scorer(Struct):
-    """A criterion's kernels. `bounds` may read the gains of the n + 1 positions around n buckets."""
-
-    gains: Callable[[Scan, int], None]
-    bounds: Callable[[Scan, int], None]
-    branches: Callable[[Scan, int], float]
-    scale: Callable[[Totals], float]
-    power: int  # of the target's unit in a gain
 
 
 # Terms
-
-
-@inline
-def _log2(x: float) -> float:
-    """Return a logarithm that vectorises, exact to rounding, and finite at 0."""
-    shifted = float_bits(x) + (ONE_BITS - ROOT_HALF_BITS)
-    mantissa = from_bits((shifted & MANTISSA) + ROOT_HALF_BITS)
-    s = (mantissa - 1) / (mantissa + 1)
-    z = s * s
-    z2 = z * z
-    even = 1 + z2 * (1 / 5 + z2 * (1 / 9 + z2 * (1 / 13 + z2 * (1 / 17))))
-    odd = 1 / 3 + z2 * (1 / 7 + z2 * (1 / 11 + z2 * (1 / 15 + z2 * (1 / 19))))
-    return float((shifted >> 52) - 1023 + (2 / math.log(2)) * s * (even + z * odd))
 
 
 @inline
@@ -60,13 +43,13 @@ def _variance(a: float, b: float, left: float, right: float) -> float:
 def _information(a: float, b: float, left: float, right: float) -> float:
     rate = (left + right) / greater(a + b, TINY)
     to_left, to_right = a * rate * (1 / greater(left, TINY)), b * rate * (1 / greater(right, TINY))
-    return float(greater(a * _log2(to_left) + b * _log2(to_right), 0.0))
+    return float(greater(a * log2(to_left) + b * log2(to_right), 0.0))
 
 
 @inline
 def _split_entropy(left: float, right: float) -> float:
     whole = left + right
-    return -left * _log2(left / whole) - right * _log2(right / whole)
+    return -left * log2(left / whole) - right * log2(right / whole)
 
 
 @inline
@@ -92,104 +75,6 @@ def _deviance(a: float, b: float, left: float, right: float) -> float:
     return _information(a, b, left, right) * math.log(2) if a * b > 0 else -math.inf
 
 
-# From terms to gains, bounds and multiway scores
-
-
-@inline
-def _column(scan: Scan, k: int) -> Span[int]:
-    return scan.sums + scan.node.lanes[k] * scan.pitch
-
-
-@inline
-def _at(term: Any, part: int, total: int, weight: int, whole: int, ridge: float) -> Any:
-    return term(float(part), float(total - part), weight + ridge, (whole - weight) + ridge)
-
-
-@inline
-def _pair_at(term: Any, part: int, total: int, weight: int, whole: int) -> Any:
-    a, b, left, right = float(part), float(total - part), float(weight), float(whole - weight)
-    return term(a, b, left, right) + term(left - a, right - b, left, right)
-
-
-@inline
-def _gains(term: Any, scan: Scan, n: int, out: Span[float]) -> None:
-    node, weights = scan.node, scan.weights
-    whole, ridge = node.weight, node.ridge
-    for k in range(1 if node.paired else node.n_columns):
-        parts, total = _column(scan, k), node.sums[k]
-        if node.paired:
-            for i in range(n):
-                out[i] = _pair_at(term, parts[i], total, weights[i], whole)
-        else:
-            for i in range(n):
-                out[i] = (out[i] if k else 0.0) + _at(
-                    term, parts[i], total, weights[i], whole, ridge
-                )
-
-
-@inline
-def _class_bounds(term: Any, scan: Scan, n: int, start: int) -> None:
-    """Bound each class's term by its corners: only its rows go left, only the others, none, all."""
-    node, weights, out, edges = scan.node, scan.weights + start, scan.bounds + start, scan.spare
-    whole = node.weight
-    if node.paired:
-        parts, total, edges = _column(scan, 0) + start, node.sums[0], scan.gains + start
-        for i in range(n):
-            own = parts[i + 1] - parts[i]
-            ahead = _pair_at(term, parts[i + 1], total, weights[i] + own, whole)
-            behind = _pair_at(term, parts[i], total, weights[i + 1] - own, whole)
-            out[i] = greater(greater(ahead, behind), greater(edges[i], edges[i + 1]))
-        return
-    for k in range(node.n_columns):
-        parts, total = _column(scan, k) + start, node.sums[k]
-        for i in range(n + 1):
-            edges[i] = _at(term, parts[i], total, weights[i], whole, 0.0)
-        for i in range(n):
-            own = parts[i + 1] - parts[i]
-            ahead = _at(term, parts[i + 1], total, weights[i] + own, whole, 0.0)
-            behind = _at(term, parts[i], total, weights[i + 1] - own, whole, 0.0)
-            peak = greater(greater(ahead, behind), greater(edges[i], edges[i + 1]))
-            out[i] = (out[i] if k else 0.0) + peak
-
-
-@inline
-def _variance_bounds(scan: Scan, n: int, edges: Span[float]) -> None:
-    """Bound the root of the gain by its edges' plus the most that a prefix strays from its share."""
-    node, weights, squares, out = scan.node, scan.weights, scan.squares, scan.bounds
-    whole, ridge, unscale = node.weight, node.ridge, (1 + 1e-12) / node.square_scale
-    for k in range(node.n_columns):
-        parts = _column(scan, k)
-        for i in range(n):
-            own = float(parts[i + 1] - parts[i])
-            mean_part = own * own / greater(float(weights[i + 1] - weights[i]), 1.0)
-            out[i] = (out[i] if k else (squares[i + 1] - squares[i]) * unscale) - mean_part
-    for i in range(n):
-        before = (weights[i] + ridge) * (whole - weights[i] + ridge)
-        after = (weights[i + 1] + ridge) * (whole - weights[i + 1] + ridge)
-        reach = (weights[i + 1] - weights[i]) * (whole / 4 + ridge / 2) / lesser(before, after)
-        stray = math.sqrt(greater(out[i], 0.0) * lesser(reach, 1.0))
-        root = math.sqrt(greater(edges[i], edges[i + 1])) + stray
-        out[i] = root * root
-
-
-@inline
-def _chain(term: Any, scan: Scan, k: int, n: int) -> float:
-    """Score one column over n branches, as each branch against those after it."""
-    node, weights, parts, score = scan.node, scan.weights, _column(scan, k), 0.0
-    for i in range(n - 1):
-        own, rest = parts[i + 1] - parts[i], node.sums[k] - parts[i]
-        score += _at(term, own, rest, weights[i + 1] - weights[i], node.weight - weights[i], 0.0)
-    return score
-
-
-@inline
-def _branches(term: Any, scan: Scan, n: int) -> float:
-    score = 0.0
-    for k in range(scan.node.n_columns):
-        score += _chain(term, scan, k, n)
-    return score
-
-
 @kernel
 def _spread(node: Totals) -> float:
     return node.spread
@@ -197,17 +82,17 @@ def _spread(node: Totals) -> float:
 
 @kernel
 def _variance_gains(scan: Scan, n: int) -> None:
-    _gains(_variance, scan, n, scan.gains)
+    gains_of(_variance, scan, n, scan.gains)
 
 
 @kernel
 def _variance_branches(scan: Scan, n: int) -> float:
-    return _branches(_variance, scan, n)
+    return branch_score(_variance, scan, n)
 
 
 @kernel
 def _gini_corners(scan: Scan, n: int, start: int) -> None:
-    _class_bounds(_variance, scan, n, start)
+    class_bounds(_variance, scan, n, start)
 
 
 @kernel
@@ -240,32 +125,32 @@ def _gini_bounds(scan: Scan, n: int) -> None:
 
 @kernel
 def _squared_bounds(scan: Scan, n: int) -> None:
-    _variance_bounds(scan, n, scan.gains)
+    variance_bounds(scan, n, scan.gains)
 
 
 @kernel
 def _entropy_gains(scan: Scan, n: int) -> None:
-    _gains(_information, scan, n, scan.gains)
+    gains_of(_information, scan, n, scan.gains)
 
 
 @kernel
 def _entropy_bounds(scan: Scan, n: int) -> None:
-    _class_bounds(_information, scan, n, 0)
+    class_bounds(_information, scan, n, 0)
 
 
 @kernel
 def _entropy_branches(scan: Scan, n: int) -> float:
-    return _branches(_information, scan, n)
+    return branch_score(_information, scan, n)
 
 
 @kernel
 def _ratio_gains(scan: Scan, n: int) -> None:
-    _gains(_ratio, scan, n, scan.gains)
+    gains_of(_ratio, scan, n, scan.gains)
 
 
 @kernel
 def _ratio_bounds(scan: Scan, n: int) -> None:
-    _class_bounds(_ratio, scan, n, 0)
+    class_bounds(_ratio, scan, n, 0)
 
 
 @kernel
@@ -279,35 +164,35 @@ def _ratio_branches(scan: Scan, n: int) -> float:
 
 @kernel
 def _pearson_gains(scan: Scan, n: int) -> None:
-    _gains(_pearson, scan, n, scan.gains)
+    gains_of(_pearson, scan, n, scan.gains)
 
 
 @kernel
 def _pearson_bounds(scan: Scan, n: int) -> None:
-    _class_bounds(_pearson, scan, n, 0)
+    class_bounds(_pearson, scan, n, 0)
 
 
 @kernel
 def _pearson_branches(scan: Scan, n: int) -> float:
     score = 0.0
     for k in range(scan.node.n_columns):
-        score += _chain(_variance, scan, k, n) * scan.node.weight / scan.node.sums[k]
+        score += chain_score(_variance, scan, k, n) * scan.node.weight / scan.node.sums[k]
     return score
 
 
 @kernel
 def _twoing_gains(scan: Scan, n: int) -> None:
-    _gains(_twoing, scan, n, scan.gains)
+    gains_of(_twoing, scan, n, scan.gains)
 
 
 @kernel
 def _twoing_bounds(scan: Scan, n: int) -> None:
-    _class_bounds(_twoing, scan, n, 0)
+    class_bounds(_twoing, scan, n, 0)
 
 
 @kernel
 def _poisson_gains(scan: Scan, n: int) -> None:
-    _gains(_deviance, scan, n, scan.gains)
+    gains_of(_deviance, scan, n, scan.gains)
 
 
 @inline
@@ -321,8 +206,8 @@ def _least_mean(node: Totals) -> float:
 @kernel
 def _poisson_bounds(scan: Scan, n: int) -> None:
     """The deviance that a split removes is at most the squared error it removes, over the mean."""
-    _gains(_variance, scan, n + 1, scan.spare)
-    _variance_bounds(scan, n, scan.spare)
+    gains_of(_variance, scan, n + 1, scan.spare)
+    variance_bounds(scan, n, scan.spare)
     bounds, mean = scan.bounds, _least_mean(scan.node)
     for i in range(n):
         bounds[i] /= mean
@@ -332,7 +217,7 @@ def _poisson_bounds(scan: Scan, n: int) -> None:
 def _poisson_branches(scan: Scan, n: int) -> float:
     for k in range(scan.node.n_columns):
         for i in range(n):
-            if _column(scan, k)[i + 1] == _column(scan, k)[i]:
+            if column_sums(scan, k)[i + 1] == column_sums(scan, k)[i]:
                 return -1.0
     return _entropy_branches(scan, n) * math.log(2)
 
@@ -347,11 +232,14 @@ def _poisson_scale(node: Totals) -> float:
 
 @inline
 def _corrected(scan: Scan, left_at: int, right_at: int) -> int:
-    """Return the most weight put right by predicting one class on the left and another on the right."""
+    """Return the most weight put right by predicting a different class on each side."""
     node = scan.node
     left = right = majority = paired = 0
     for k in range(node.n_columns):
-        own_left, own_right = _column(scan, k)[left_at], node.sums[k] - _column(scan, k)[right_at]
+        own_left, own_right = (
+            column_sums(scan, k)[left_at],
+            node.sums[k] - column_sums(scan, k)[right_at],
+        )
         if k:
             paired = max(paired, own_left + right, own_right + left)
         left, right = max(left, own_left), max(right, own_right)
@@ -377,7 +265,7 @@ def _error_branches(scan: Scan, n: int) -> float:
     for i in range(n):
         most = 0
         for k in range(node.n_columns):
-            most = max(most, _column(scan, k)[i + 1] - _column(scan, k)[i])
+            most = max(most, column_sums(scan, k)[i + 1] - column_sums(scan, k)[i])
             majority = max(majority, node.sums[k])
         right += most
     return float(right - majority)

@@ -1,4 +1,4 @@
-"""Choose each feature's bin edges from a sorted sample. Bin b holds `edges[b-1] < x <= edges[b]`."""
+"""Choose a feature's bin edges from a sorted sample. Bin b holds `edges[b-1] < x <= edges[b]`."""
 
 import math
 

@@ -69,7 +69,7 @@ def snap_edges(
 ) -> int:
     """Move the inner edges to the tops of their cells, if few merge, and return the number of bins.
 
-    The table alone then gives the bins from `direct[0]` up to `direct[1]`. `spare` holds 2 * n_bins.
+    The table alone then gives the bins from `direct[0]` up to `direct[1]`. `spare` is scratch.
     """
     start, stop = OUTER_BINS - 1, n_bins - OUTER_BINS
     if n_bins < FEWEST_SNAPPED_BINS:

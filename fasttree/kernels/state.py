@@ -9,10 +9,10 @@ from typing import Any
 
 from fasttree.kernels.binning import Bins
 from fasttree.kernels.columns import Columns
-from fasttree.kernels.criteria import Scorer
 from fasttree.kernels.runtime import I32, U8, U16, Ref, Span, Struct, inline
 from fasttree.kernels.runtime.arena import Arena
 from fasttree.kernels.runtime.threads import Team, each
+from fasttree.kernels.scoring import Scorer
 from fasttree.kernels.sums import Scan, Totals
 
 CHUNK = 2048  # entries that a step handles at a time, so that its scratch stays in the first cache

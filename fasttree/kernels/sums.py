@@ -1,7 +1,7 @@
 """The statistics that criteria read: a node's totals, and running sums over ordered buckets.
 
 Statistics are fixed-point integers, so sums are exact, whatever their order, and subtraction loses
-nothing. A *cell* is the `width` lanes of one bucket of rows; `layouts.py` says what each lane holds.
+nothing. A *cell* is the `width` lanes of one bucket of rows; `layouts.py` says what each holds.
 A *column* is a lane that criteria score: one class's weight, or one output's weighted sum.
 """
 

@@ -112,7 +112,7 @@ def _step(
 def _march(
     kind: Any, detour: Any, tree: Served, lanes: Span[int], n: int, steps: int, stride: int
 ) -> None:
-    """Move n lanes some steps on. Lane i is at node `lanes[i]`, with its row at `lanes[LANES + i]`."""
+    """Move n lanes on. Lane i is at node `lanes[i]`, and its row at address `lanes[LANES + i]`."""
     nodes = tree.nodes
     for first in range(0, n, ABREAST):
         at, rows = lanes + first, lanes + (LANES + first)

@@ -257,7 +257,7 @@ def assign(_: Any, target: Any, source: Any) -> Any:
     """Copy one struct over another."""
 
     def codegen(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        cgutils.raw_memmove(builder, *args, INT64(target.bitwidth // 8), 1)
+        cgutils.raw_memmove(builder, args[0], args[1], INT64(target.bitwidth // 8), 1)
         return context.get_dummy_value()
 
     return VOID(target, target), codegen

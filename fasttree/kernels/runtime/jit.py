@@ -127,7 +127,7 @@ def _callees(function: Any, seen: set[Any]) -> Iterator[Kernel[..., Any]]:
 
 
 def kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
-    """Compile a function on its own. A kernel reached only through a struct costs nothing unused."""
+    """Compile a function on its own. One reached only through a struct costs nothing unused."""
     return Kernel(function)
 
 

@@ -53,7 +53,7 @@ class KernelType(types.Callable):
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         fits = len(args) == len(self.arguments) and not kws
-        if fits and all(map(context.can_convert, args, self.arguments)):
+        if fits and all(map(context.can_convert, args, self.arguments, strict=True)):
             return signature(self.result, *self.arguments, recvr=self)
         return None
 

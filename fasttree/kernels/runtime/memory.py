@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 type U8 = int
 type U16 = int
 type I32 = int
-type F32 = float
 type Ref[T] = T
 """A field that points at a struct. A field annotated with the struct itself embeds it."""
 
@@ -20,9 +19,13 @@ WORD = 8
 # NumPy's ABI puts an array's data pointer first. `array.ctypes.data` takes ten times as long.
 DATA_OFFSET, _word_at = object.__basicsize__, ctypes.c_int64.from_address
 DTYPES: frozendict[Any, np.dtype[Any]] = frozendict(
-    {U8: np.dtype("u1"), U16: np.dtype("u2"), I32: np.dtype("i4"), int: np.dtype("i8")}
-    | {F32: np.dtype("f4"), float: np.dtype("f8")}
+    (kind, np.dtype(code))
+    for kind, code in ((U8, "u1"), (U16, "u2"), (I32, "i4"), (int, "i8"), (float, "f8"))
 )
+
+
+def _per_class[R](function: Callable[[type[Struct]], R]) -> Callable[[type[Struct]], R]:
+    return typing.cast("Any", functools.cache(function))  # mypy takes a class for unhashable
 
 
 class Span[T]:
@@ -79,7 +82,7 @@ def is_struct(annotation: Any) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, Struct)
 
 
-@functools.cache
+@_per_class
 def layout(cls: type[Struct]) -> tuple[dict[str, Field], int]:
     """Return the fields of a struct and its size in words."""
     fields, words = {}, 0
@@ -90,7 +93,7 @@ def layout(cls: type[Struct]) -> tuple[dict[str, Field], int]:
     return fields, words
 
 
-@functools.cache
+@_per_class
 def record_dtype(cls: type[Struct]) -> np.dtype[Any]:
     """Return the NumPy dtype of an array of structs. It names their scalar fields."""
     fields, words = layout(cls)
@@ -109,8 +112,16 @@ class Struct:
     field or to an item of a span copies it.
     """
 
+    if typing.TYPE_CHECKING:
+        _words: Any
+        _address: int
+
     def __init__(self, **values: Any) -> None:
         self._bind((ctypes.c_int64 * layout(type(self))[1])())
+        self.set(**values)
+
+    def set(self, **values: Any) -> None:
+        """Set fields. None leaves a pointer or a kernel unset, and so uncompiled."""
         for name, value in values.items():
             self.__setattr__(name, value)
 

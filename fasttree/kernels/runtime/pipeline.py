@@ -1,4 +1,4 @@
-"""Numba's compiler, without the work that kernels do not need. The first fit waits for all of it."""
+"""Numba's compiler, without the work that kernels do not need. The first fit waits for it."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A feature's bins in the node in hand, and the rows of those that could still hold the best split."""
+"""A feature's bins in the node in hand, and the rows of the *live* ones, which could still win."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ def _pick_live(state: Any, count: int, i: int, code: int) -> int:
 def read_live(work: Worker, feature: int, live: Span[U8], first: int, n: int) -> int:
     """Read the raw values of those of n entries whose bins are live, and return how many they are.
 
-    `work.picks` gets their places among the n, `work.codes` their codes and `work.values` their values.
+    They go to `work.values`, their codes to `work.codes` and their places to `work.picks`.
     """
     columns, picks = work.job.columns, work.picks
     count = visit_codes(_pick_live, (picks, work.codes, live), work, feature, first, n)
