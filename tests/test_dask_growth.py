@@ -135,7 +135,7 @@ def test_draws_more_features_where_the_first_hold_no_split():
 @pytest.mark.parametrize("kind", [CLASSIFIER, REGRESSOR])
 def test_large_buckets_are_asked_for_finer_histograms(kind, monkeypatch, calls):
     monkeypatch.setattr(searching, "FEW_VALUES", 0)
-    monkeypatch.setattr(searching, "ROWS_PER_PART", 0.2)
+    monkeypatch.setattr(searching, "ROWS_PER_PART", 1)
     answers, rng = calls(steps, "answer"), np.random.default_rng(5)
     X = random_table(rng, 30_000)
     y = rng.integers(0, 2, len(X)) if kind == CLASSIFIER else random_signal(rng, X)

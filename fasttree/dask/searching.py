@@ -22,8 +22,9 @@ from fasttree.kernels.runtime.memory import record_dtype
 from fasttree.kernels.state import Split
 
 FEW_VALUES = 1 << 20  # fetching so many costs about as much as one more round
+PARTS_A_ROUND = 1 << 18  # about as many cells as the histograms of a few dozen nodes have
 FEWEST_PART_BITS, MOST_PART_BITS = 3, 8
-ROWS_PER_PART = 4  # on each shard: with fewer, a part's cell is no smaller than its rows
+ROWS_PER_PART = 8  # with fewer, the parts' cells are hardly smaller than the rows
 MOST_BUCKETS = 1 << 16  # in one request, which travels in the task graph
 LARGEST_REPLY = 1 << 26
 
@@ -110,8 +111,9 @@ class Searcher:
 
     def _request(self, buckets: NDArray[Any]) -> int:
         """Ask each bucket for its rows or its parts, and return how many fit in one round."""
-        counts, n_shards = buckets["count"], len(self.data.shards)
-        bits = np.minimum(np.log2(counts / (ROWS_PER_PART * n_shards)), MOST_PART_BITS).astype(int)
+        counts = buckets["count"]
+        fair = np.clip(np.log2(PARTS_A_ROUND / len(buckets)), FEWEST_PART_BITS, MOST_PART_BITS)
+        bits = np.minimum(np.log2(counts / ROWS_PER_PART), fair).astype(int)
         buckets["part_bits"] = bits * (bits >= FEWEST_PART_BITS) * (counts.sum() > FEW_VALUES)
         parts = steps.n_parts(buckets)
         buckets["first_part"] = np.cumsum(parts) - parts
