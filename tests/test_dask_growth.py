@@ -146,6 +146,7 @@ def test_large_buckets_are_asked_for_finer_histograms(kind, monkeypatch, calls):
 
 def test_little_memory_makes_more_rounds_of_the_same_tree(monkeypatch, calls):
     monkeypatch.setattr(searching, "LARGEST_REPLY", 40_000)
+    monkeypatch.setattr(searching, "MOST_BUCKETS", 40)
     orders, rng = calls(steps, "divide"), np.random.default_rng(6)
     fit_both(CLASSIFIER, rng.normal(size=(8000, 4)), rng.integers(0, 2, 8000), max_depth=4)
     assert max(len(request["orders"]) for _, request in orders) == 2

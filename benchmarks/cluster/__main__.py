@@ -18,6 +18,7 @@ def main():
     both = ["xgboost", "lightgbm"]
     add("--peers", nargs="*", choices=both, default=both, help="these need unshare and ip")
     add("--memory", type=float, default=1.0, help="for parquet: each worker's limit, in GiB")
+    add("--depth", type=int, default=6, help="for parquet: each level reads the spills twice")
     add("--folder", help="for parquet: where its files and spills go for the while")
     options = parser.parse_args()
     if options.benchmark != "parquet":

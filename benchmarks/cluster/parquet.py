@@ -11,7 +11,7 @@ import fasttree.dask
 from benchmarks.cluster.workers import cluster, timed
 from benchmarks.data import generate
 
-COLUMNS, DEPTH, MIN_LEAF = 28, 10, 20
+COLUMNS, MIN_LEAF = 28, 20
 FILE_ROWS = 100_000
 GIB = 1 << 30
 
@@ -28,8 +28,8 @@ def peak_memory():
     return int(status.partition("VmHWM:")[2].split()[0]) << 10
 
 
-def fit(frame):
-    model = fasttree.dask.DecisionTreeClassifier(max_depth=DEPTH, min_samples_leaf=MIN_LEAF)
+def fit(frame, depth):
+    model = fasttree.dask.DecisionTreeClassifier(max_depth=depth, min_samples_leaf=MIN_LEAF)
     return model.fit(frame.drop(columns="target"), frame["target"])
 
 
@@ -43,15 +43,15 @@ def run(options):
             write_file(files, seed, FILE_ROWS)
         size = sum(path.stat().st_size for path in files.iterdir())
         print(
-            f"{n_files * FILE_ROWS:,} x {COLUMNS} float64, depth {DEPTH}: {size / GIB:.1f} GiB of "
-            f"Parquet, {size / limit / options.workers:.1f}x the memory of {options.workers} "
-            f"workers of {options.memory:g} GiB",
+            f"{n_files * FILE_ROWS:,} x {COLUMNS} float64, depth {options.depth}: "
+            f"{size / GIB:.1f} GiB of Parquet, {size / limit / options.workers:.1f}x the memory of "
+            f"{options.workers} workers of {options.memory:g} GiB",
             flush=True,
         )
-        fit(dd.read_parquet(files / "00000.parquet"))  # fills the compile cache
+        fit(dd.read_parquet(files / "00000.parquet"), options.depth)  # fills the compile cache
         with cluster(options.workers, memory_limit=limit, local_directory=name) as client:
             first, frame = set(client.nthreads()), dd.read_parquet(files)
-            seconds, model = timed(lambda: fit(frame))
+            seconds, model = timed(lambda: fit(frame, options.depth))
             peak, lost = max(client.run(peak_memory).values()), first - set(client.nthreads())
             print(f"fit {seconds:.1f} s, {model.get_n_leaves():,} leaves")
             print(f"a worker's peak {peak / GIB:.2f} GiB, {len(lost)} restarted")

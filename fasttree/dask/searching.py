@@ -16,7 +16,6 @@ from fasttree.kernels.binning import CODES
 from fasttree.kernels.cluster import search as kernels
 from fasttree.kernels.cluster.messages import Bucket
 from fasttree.kernels.cluster.search import COARSE, NEW
-from fasttree.kernels.cluster.shard import Answer
 from fasttree.kernels.runtime import span
 from fasttree.kernels.runtime.memory import record_dtype
 from fasttree.kernels.state import Split
@@ -25,6 +24,7 @@ FEW_VALUES = 1 << 20  # fetching so many costs about as much as one more round
 PARTS_A_ROUND = 1 << 18  # about as many cells as the histograms of a few dozen nodes have
 FEWEST_PART_BITS, MOST_PART_BITS = 3, 8
 ROWS_PER_PART = 8  # with fewer, the parts' cells are hardly smaller than the rows
+GATHERED_PER_ROW = 2  # values at a time, which bounds the memory that weak signal takes
 MOST_BUCKETS = 1 << 16  # in one request, which travels in the task graph
 LARGEST_REPLY = 1 << 26
 
@@ -121,18 +121,28 @@ class Searcher:
         fitting = np.searchsorted(8 * np.cumsum(words), self.reply_bytes)
         return int(np.clip(fitting, 1, MOST_BUCKETS))
 
-    def _refine(self, cohort: Cohort, lent: kernels.Cohort, asked: Live) -> Live:
-        """Look inside some buckets, in one round, and return their parts that survive."""
-        tasks = self.data.each(steps.answer, cohort.held, buckets=asked.buckets)
-        reply, n = fold(tasks, steps.merge), len(asked.buckets)
-        sizes, order = np.bincount(reply["owners"], minlength=n), np.empty_like(reply["owners"])
-        stops = np.cumsum(sizes) - sizes
-        kernels.group_rows(span(reply["owners"]), span(stops), span(order))
-        answer = Answer(**{name: span(array) for name, array in reply.items()})
-        self.job.entries, live = answer.entries, self._room(len(reply["low"]))
+    def _look_inside(self, lent: kernels.Cohort, asked: Live, reply: steps.Reply) -> Live:
+        """Search some buckets by the shards' answer, and return their parts that survive."""
+        n, owners = len(asked.buckets), reply["owners"]
+        sizes, order = np.bincount(owners, minlength=n), np.empty_like(owners)
+        stops, live = np.cumsum(sizes) - sizes, self._room(len(reply["low"]))
+        kernels.group_rows(span(owners), span(stops), span(order))
         out = live.lent(0)
-        kernels.refine(lent, asked.lent(n), answer, span(order), span(stops), out)
+        kernels.refine(lent, asked.lent(n), steps.lend_answer(reply), span(order), span(stops), out)
         return live[: out.n]
+
+    def _refine(self, cohort: Cohort, lent: kernels.Cohort, bins: Live) -> None:
+        """Have the shards gather some bins, and narrow those down until no bucket is left."""
+        n_bins, waiting = len(bins.buckets), [bins]
+        bins.buckets["origin"] = np.arange(n_bins)
+        gathered = keep(self.data.each(steps.gather, cohort.held, bins=bins.buckets.copy()))
+        while waiting:
+            live = waiting.pop()
+            if len(live.buckets):
+                n = self._request(live.buckets)
+                request = {"buckets": live.buckets[:n], "n_bins": n_bins}
+                tasks = [task(steps.answer, self.data.handle, own, **request) for own in gathered]
+                waiting += [live[n:], self._look_inside(lent, live[:n], fold(tasks, steps.merge))]
 
     def _survey(self, cohort: Cohort, lent: kernels.Cohort) -> Live:
         """Scan the bins of all new nodes, and return those that survive."""
@@ -147,12 +157,15 @@ class Searcher:
 
     def search(self, cohort: Cohort) -> None:
         """Leave each node of a cohort a LEAF, or one that SPLITS."""
-        lent = self.lend(cohort)
+        lent, most_values = (
+            self.lend(cohort),
+            max(GATHERED_PER_ROW * self.data.plan.n_rows, FEW_VALUES),
+        )
         while np.isin(cohort.cases["state"], (NEW, COARSE)).any():
-            waiting = [self._survey(cohort, lent)]
-            while waiting:
-                live = waiting.pop()
-                if len(live.buckets):
-                    n = self._request(live.buckets)
-                    waiting += [live[n:], self._refine(cohort, lent, live[:n])]
+            bins = self._survey(cohort, lent)
+            while len(bins.buckets):
+                fitting = np.searchsorted(np.cumsum(bins.buckets["count"]), most_values, "right")
+                n = min(int(fitting), MOST_BUCKETS)
+                self._refine(cohort, lent, bins[:n])
+                bins = bins[n:]
             kernels.conclude(lent)

@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 from fasttree.dask.plan import Plan, cell_width
 from fasttree.dask.shards import Shard
 from fasttree.engine.job import Workspace
+from fasttree.kernels.cluster import answering
 from fasttree.kernels.cluster import shard as kernels
-from fasttree.kernels.cluster.messages import NEITHER
+from fasttree.kernels.cluster.messages import NEITHER, Answer, Gathered
 from fasttree.kernels.quantise import OUTPUTS
 from fasttree.kernels.runtime import span
 
 type Reply = dict[str, NDArray[Any]]
+
+ROWS, PARTS = ("owners", "keys", "entries"), ("cells", "low", "high")
 
 
 def _narrow(sums: NDArray[Any]) -> NDArray[Any]:
@@ -37,7 +40,7 @@ MERGES: frozendict[str, Callable[[Any], Any]] = frozendict(
     dict.fromkeys(("histograms", "cells", "n_left"), _add)
     | dict.fromkeys(("extremes", "high", "below"), partial(reduce, np.maximum))
     | dict.fromkeys(("low", "above"), partial(reduce, np.minimum))
-    | dict.fromkeys(("owners", "keys", "entries"), np.concatenate)
+    | dict.fromkeys(ROWS, np.concatenate)
 )
 
 
@@ -148,21 +151,41 @@ def n_parts(buckets: NDArray[Any]) -> NDArray[np.int64]:
     return (buckets["part_bits"] > 0).astype(np.int64) << buckets["part_bits"]
 
 
-def answer(shard: Shard, plan: Plan, held: Held, buckets: NDArray[Any]) -> Reply:
-    """Reply with the values and entries of some buckets, and finer histograms of the others."""
+def _room_for(n_rows: int, stride: int) -> Reply:
+    owners, entries = np.empty(n_rows, np.int32), np.empty((n_rows, stride), np.int64)
+    return {"owners": owners, "keys": np.empty(n_rows), "entries": entries}
+
+
+def lend_rows(reply: Reply) -> Gathered:
+    """Lend the rows of a reply to the kernels."""
+    return Gathered(**{name: span(reply[name]) for name in ROWS})
+
+
+def lend_answer(reply: Reply) -> Answer:
+    """Lend the rows and the parts of a reply to the kernels."""
+    return Answer(rows=lend_rows(reply), **{name: span(reply[name]) for name in PARTS})
+
+
+def gather(shard: Shard, plan: Plan, held: Held, bins: NDArray[Any]) -> Reply:
+    """Return the rows of some bins. They stay on the worker, and spare the shard further passes."""
     space = plan.summing(shard)
-    parts, most = n_parts(buckets).sum(), buckets["count"][buckets["part_bits"] == 0].sum()
-    rows = {
-        "owners": np.empty(most, np.int32),
-        "keys": np.empty(most),
-        "entries": np.empty((most, space.job.stride), np.int64),
-    }
-    sums = {
-        "cells": np.zeros((parts, cell_width(space)), np.int64),
-        "low": np.full(parts, np.inf),
-        "high": np.full(parts, -np.inf),
-    }
-    filled = kernels.Answer(**{name: span(array) for name, array in (rows | sums).items()})
-    kernels.answer_buckets(_stretches(space, plan, held), span(buckets), filled)
-    sums["cells"] = _narrow(sums["cells"])
-    return sums | {name: array[: filled.n_rows].copy() for name, array in rows.items()}
+    runs = np.diff(bins["place"], prepend=-1) | np.diff(bins["feature"], prepend=-1)
+    most = min(bins["count"].sum(), np.diff(held.starts)[bins["place"][runs != 0]].sum())
+    rows = _room_for(most, space.job.stride)
+    lent = lend_rows(rows)
+    answering.gather_bins(_stretches(space, plan, held), span(bins), lent)
+    return {name: array[: lent.n] for name, array in rows.items()}
+
+
+def answer(plan: Plan, gathered: Reply, buckets: NDArray[Any], n_bins: int) -> Reply:
+    """Reply with the rows of some buckets, and finer histograms of the others."""
+    space, parts = plan.summing(None), n_parts(buckets).sum()
+    rows = _room_for(buckets["count"][buckets["part_bits"] == 0].sum(), space.job.stride)
+    cells = np.zeros((parts, cell_width(space)), np.int64)
+    ranges = {"low": np.full(parts, np.inf), "high": np.full(parts, -np.inf)}
+    lent, source = lend_answer(rows | ranges | {"cells": cells}), lend_rows(gathered)
+    firsts = np.searchsorted(buckets["origin"], np.arange(n_bins + 1))
+    space.job.entries = source.entries
+    answering.answer_buckets(space.job, source, span(firsts), span(buckets), lent)
+    rows = {name: array[: lent.rows.n] for name, array in rows.items()}
+    return rows | ranges | {"cells": _narrow(cells)}

@@ -1,9 +1,9 @@
-"""What the client asks of every shard. These hold no addresses, so they can be sent.
+"""What the client asks of every shard, in structs without addresses, and what it gets back.
 
 A node's *place* is its number among the nodes whose entries a shard keeps side by side.
 """
 
-from fasttree.kernels.runtime import Struct
+from fasttree.kernels.runtime import I32, Ref, Span, Struct
 
 NEITHER = -1
 
@@ -31,9 +31,28 @@ class Bucket(Struct):
     place: int
     feature: int
     code: int  # of the bin that it lies in
+    origin: int  # that bin's number among those that were gathered together
     low: float
     high: float
     count: int
     bound: float
     part_bits: int  # 0 asks for the rows, and more for a histogram of so many bits
     first_part: int
+
+
+class Gathered(Struct):
+    """Rows' values and entries, and the number of the bin or the bucket that owns each."""
+
+    n: int
+    owners: Span[I32]
+    keys: Span[float]
+    entries: Span[int]
+
+
+class Answer(Struct):
+    """The rows of some buckets, and the cells and ranges of the parts of the others."""
+
+    rows: Ref[Gathered]
+    cells: Span[int]
+    low: Span[float]
+    high: Span[float]

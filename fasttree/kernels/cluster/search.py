@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from fasttree.kernels.cluster.messages import Bucket
-from fasttree.kernels.cluster.shard import Answer
+from fasttree.kernels.cluster.messages import Answer, Bucket
 from fasttree.kernels.growth.choose import accept, take_up, too_coarse
 from fasttree.kernels.histogram import cells_of
 from fasttree.kernels.rows import iota
@@ -179,7 +178,7 @@ def refine(
         if bucket.node != node:
             node = bucket.node
             focus_on(cohort, node)
-            work.focus.start = 0  # `job.entries` are the answer's
+            work.job.entries, work.focus.start = answer.rows.entries, 0
         if not contends(work, bucket.bound):
             continue
         found, width = work.focus.found[bucket.feature], work.focus.width
@@ -194,7 +193,7 @@ def refine(
             n = stops[at] - first
             reserve_gathered(work, n)
             for i in range(n):
-                work.keys[i], work.members[i] = answer.keys[order[first + i]], order[first + i]
+                work.keys[i], work.members[i] = answer.rows.keys[order[first + i]], order[first + i]
             clear(work.buckets, n)
             tier.n, tier.bounds[0] = 1, bucket.bound
             descend(work, found, n)

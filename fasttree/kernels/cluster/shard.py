@@ -2,20 +2,16 @@
 
 from collections.abc import Callable
 
-from fasttree.kernels.binning import CODES
-from fasttree.kernels.cluster.messages import Bucket, Order
+from fasttree.kernels.cluster.messages import Order
 from fasttree.kernels.growth.choose import take_up
 from fasttree.kernels.growth.grow import plant
 from fasttree.kernels.growth.partition import partition
 from fasttree.kernels.histogram import build_histogram, cells_of
 from fasttree.kernels.quantise import measure_extremes
-from fasttree.kernels.runtime import I32, Ref, Span, Struct, inline, kernel
-from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import clear, copy, greater, lesser, span_at
+from fasttree.kernels.runtime import Ref, Span, Struct, inline, kernel
+from fasttree.kernels.runtime.intrinsics import copy, span_at
 from fasttree.kernels.search.levels import sum_levels
-from fasttree.kernels.search.live import read_live
-from fasttree.kernels.search.refine import cut_range
-from fasttree.kernels.state import CHUNK, Job, Worker
+from fasttree.kernels.state import Job, Worker
 
 
 class Stretches(Struct):
@@ -30,24 +26,13 @@ class Stretches(Struct):
     write: Callable[[Worker, int], None]
 
 
-class Answer(Struct):
-    """The rows of some buckets, and the histograms of others."""
-
-    n_rows: int
-    owners: Span[I32]  # each row's bucket
-    keys: Span[float]
-    entries: Span[int]
-    cells: Span[int]
-    low: Span[float]
-    high: Span[float]
-
-
 @kernel
 def start(job: Job) -> None:
     """Put the root in hand, as a stand-in for each node in turn."""
     work = plant(job)
     work.focus.pending = job.root
     work.focus.pending.fresh = True  # so that rows are read from the entries
+    take_up(work)
 
 
 @inline
@@ -59,7 +44,8 @@ def _turn_to(job: Job, first: int, stop: int) -> Worker:
 
 
 @inline
-def _turn_to_place(nodes: Stretches, place: int) -> Worker:
+def turn_to_place(nodes: Stretches, place: int) -> Worker:
+    """Take a node in hand."""
     return _turn_to(nodes.job, nodes.starts[place], nodes.starts[place + 1])
 
 
@@ -85,7 +71,7 @@ def measure(nodes: Stretches, places: Span[int], extremes: Span[float]) -> None:
     """Write some nodes' extremes."""
     size = extremes.size // places.size
     for i in range(places.size):
-        work = _turn_to_place(nodes, places[i])
+        work = turn_to_place(nodes, places[i])
         measure_extremes(work)
         copy(extremes + i * size, work.focus.extremes, size)
 
@@ -96,7 +82,7 @@ def quantise(
 ) -> None:
     """Write some nodes' entries for their rows and extremes on all shards, and their histograms."""
     for i in range(places.size):
-        work = _turn_to_place(nodes, places[i])
+        work = turn_to_place(nodes, places[i])
         work.focus.extremes = extremes + i * (extremes.size // places.size)
         nodes.write(work, counts[i])
         _tabulate(nodes, work, out + i * nodes.job.histogram_size)
@@ -136,52 +122,3 @@ def divide(
             place = 2 * i + order.built
             _tabulate(nodes, _turn_to(job, starts[place], starts[place + 1]), out)
             out = out + job.histogram_size
-
-
-@inline
-def _answer_chunk(work: Worker, run: Span[Bucket], number: int, first: int, answer: Answer) -> None:
-    """Answer a run of buckets, the first of which has that number, for a chunk of entries."""
-    job, keys, picks, parts, kept = work.job, work.values, work.picks, work.rows, 0
-    size, stride, firsts = min(CHUNK, work.focus.n - first), job.stride, work.ranks
-    entries, low, high = job.entries + (work.focus.start + first) * stride, answer.low, answer.high
-    for i in range(read_live(work, run[0].feature, work.live, first, size)):
-        key, at = keys[i], firsts[work.codes[i]]
-        while key > run[at].high and at + 1 < run.size:
-            at += 1
-        bucket = run[at]
-        if not bucket.low <= key <= bucket.high:
-            continue
-        if bucket.part_bits:
-            cut_range(keys + i, 1, bucket.low, bucket.high, bucket.part_bits, parts + kept)
-            part = parts[kept] = parts[kept] + bucket.first_part
-            low[part], high[part] = lesser(key, low[part]), greater(key, high[part])
-            picks[kept] = first + picks[i]
-            kept += 1
-        elif answer.n_rows < answer.keys.size:  # or else the user has changed X
-            answer.owners[answer.n_rows], answer.keys[answer.n_rows] = number + at, key
-            copy(answer.entries + answer.n_rows * stride, entries + picks[i] * stride, stride)
-            answer.n_rows += 1
-    job.layout.deposit(work, answer.cells, parts, picks, kept)
-
-
-@kernel
-def _answer_run(work: Worker, run: Span[Bucket], number: int, answer: Answer) -> None:
-    """Answer the buckets of one feature of the node in hand."""
-    live = work.live = room(work.job.arena, work.live, CODES)
-    clear(live, CODES)
-    for at in range(run.size - 1, -1, -1):
-        live[run[at].code], work.ranks[run[at].code] = 1, at  # each bin's first bucket
-    for first in range(0, work.focus.n, CHUNK):
-        _answer_chunk(work, run, number, first, answer)
-
-
-@kernel
-def answer_buckets(nodes: Stretches, buckets: Span[Bucket], answer: Answer) -> None:
-    """Gather each bucket's rows, or sum them by part."""
-    first = 0
-    for stop in range(1, buckets.size + 1):
-        place, feature = buckets[first].place, buckets[first].feature
-        if stop == buckets.size or buckets[stop].place != place or buckets[stop].feature != feature:
-            run = span_at(buckets, (buckets + first).address, stop - first)
-            _answer_run(_turn_to_place(nodes, place), run, first, answer)
-            first = stop
