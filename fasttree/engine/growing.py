@@ -9,7 +9,7 @@ from fasttree.data.dataset import Dataset
 from fasttree.data.limits import MAX_ROWS, check_limit
 from fasttree.data.targets import Target, check_length
 from fasttree.engine.filling import clip_monotonic, filled_tree
-from fasttree.engine.job import Workspace
+from fasttree.engine.job import Workspace, sweeping_pays
 from fasttree.engine.params import TreeParams
 from fasttree.engine.progress import Progress
 from fasttree.engine.structure import structure_of, tally_of
@@ -124,7 +124,8 @@ def grow(
     ):
         weight = float((target.weight if rows is None else target.weight[rows]).sum())
     rules = params.rules(data.schema, target, n, weight, len(chosen))
-    binned = not (data.table.is_sparse or params.prepares == "random")
+    sweeps = sweeping_pays(data.table, target, criterion, rules)
+    binned = not (sweeps or data.table.is_sparse or params.prepares == "random")
     rules.exact = rules.exact or not binned
     bins = data.bins(thorough=not rules.exact) if binned else None
 
@@ -141,7 +142,7 @@ def grow(
     space.choose_features(chosen)
     space.choose_rows(rows, n)
     job.root.seed = params.seed() if job.draw or rules.random else 0
-    space.choose_search(data.table, criterion)
+    space.choose_search(data.table, criterion, sweeps)
     structure, reached = run_job(job, data.n_rows, params.n_jobs, params.verbose)
     idle.append(space)  # not after an exception, which leaves it half used
 

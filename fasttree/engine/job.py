@@ -1,5 +1,7 @@
 """Set the kernels up for one tree: pick its layout, criterion and search, and lend it memory."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,7 @@ from fasttree.kernels.growth.choose import FEW_SLOTS
 from fasttree.kernels.runtime import span
 from fasttree.kernels.runtime.arena import arena_for
 from fasttree.kernels.scoring import Scorer
-from fasttree.kernels.search import absolute, levels, multiway, scan, unbinned
+from fasttree.kernels.search import absolute, classes, levels, multiway, scan, unbinned
 from fasttree.kernels.search import features as drawing
 from fasttree.kernels.search.binned import refine_survivors, search_binned
 from fasttree.kernels.search.sparse import search_sparse
@@ -23,6 +25,7 @@ from fasttree.kernels.state import Job, Layout, Rules
 MOST_PACKED_ROW_BITS = 24
 PAGE_LANES = 1 << 23  # the largest histogram that is built at once
 POOL_BYTES = 1 << 28  # for histograms that wait to be subtracted from
+MANY_CLASSES = 64
 NO_SPAN = span(np.empty(0, np.int32))
 
 
@@ -54,6 +57,13 @@ def layout_for(target: Target, row_bits: int, needs_squares: bool, binned: bool)
     if binned:
         layout.fill = adder
     return layout
+
+
+def sweeping_pays(table: Table, target: Target, criterion: str, rules: Rules) -> bool:
+    """Tell whether there are so many classes that sorting each node's rows beats histograms."""
+    suits = criterion in classes.SWEEPS and not (table.is_sparse or rules.random)
+    fewest = max(MANY_CLASSES, math.sqrt(target.n_rows / 2))  # about where the two take as long
+    return suits and isinstance(target, Labels) and int(target.offsets[-1]) > fewest
 
 
 def target_struct(target: Target, centred: bool) -> state.Target:
@@ -140,7 +150,7 @@ class Workspace:
             job.spare_histograms = max(POOL_BYTES // (8 * size), 8)
         job.subtracts = not pages.any() and 2 * rules.max_features >= len(features)
 
-    def choose_search(self, table: Table, criterion: str) -> None:
+    def choose_search(self, table: Table, criterion: str, sweeps: bool) -> None:
         """Pick the kernels that search a node."""
         job = self.job
         job.set(columns=table.columns, score_levels=None)
@@ -153,6 +163,8 @@ class Workspace:
             job.search_rows, job.all_subsets = absolute.search_absolute, False
             if job.n_levels.array.any():
                 job.score_levels = absolute.score_level_prefixes
+        elif sweeps:
+            job.search, job.search_rows = walk, classes.SWEEPS[criterion]
         else:
             job.search = walk
             job.search_rows = (

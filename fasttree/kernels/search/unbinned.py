@@ -46,7 +46,7 @@ def search_dense(work: Worker) -> None:
 
 
 @kernel
-def _open_rows(work: Worker, feature: int, n: int, n_buckets: int, zero_bucket: int) -> Tier:
+def open_rows(work: Worker, feature: int, n: int, n_buckets: int, zero_bucket: int) -> Tier:
     """Make the outermost tier from n gathered rows, with the missing ones in a bucket after it."""
     width = work.focus.width
     tier = open_tiers(work, feature, no_cell())
@@ -70,7 +70,7 @@ def search_by_sign(work: Worker, feature: int, n: int, best: Split) -> None:
     keys, buckets = work.keys, work.buckets
     for i in range(n):
         buckets[i] = 3 if math.isnan(keys[i]) else (keys[i] >= 0) + (keys[i] > 0)
-    tier = _open_rows(work, feature, n, 3, 1)
+    tier = open_rows(work, feature, n, 3, 1)
     if contends(work, scan_tier(work, tier, best, True, True)):
         descend(work, best, n)
 
@@ -105,6 +105,6 @@ def search_at_random(work: Worker, feature: int, n: int, best: Split) -> None:
     keys, buckets, cut = work.keys, work.buckets, random_cut(work, feature, n)
     for i in range(n):
         buckets[i] = 2 if math.isnan(keys[i]) else keys[i] > cut
-    tier = _open_rows(work, feature, n, 2, int(cut < 0))
+    tier = open_rows(work, feature, n, 2, int(cut < 0))
     tier.high[0] = cut
     scan_tier(work, tier, best, cut == math.inf, False)
