@@ -1,7 +1,8 @@
 """A fitted tree: read-only parallel arrays, checked when it is made."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -71,12 +72,24 @@ class Tree:
     n_classes: NDArray[np.int64]
 
     def __post_init__(self) -> None:
-        for name, dtype in ARRAYS.items():
-            array = np.ascontiguousarray(getattr(self, name), dtype).view()
-            array.flags.writeable = False
-            vars(self)[name] = array
+        self._freeze({name: getattr(self, name) for name in ARRAYS})
         if problem := next(self._problems(), None):
             raise ValueError(f"not a valid tree: {problem}")
+
+    def _freeze(self, arrays: Mapping[str, Any]) -> None:
+        for name, given in arrays.items():
+            array = self.__dict__[name] = np.ascontiguousarray(given, ARRAYS[name]).view()
+            array.setflags(write=False)
+        if not math.isfinite(self.value.sum()) and not np.isfinite(self.value).all():
+            raise ValueError("not a valid tree: a value is not finite")
+
+    @classmethod
+    def unchecked(cls, schema: Schema, arrays: Mapping[str, Any]) -> Self:
+        """Return a tree of arrays that the engine has made, without checking their structure."""
+        tree = object.__new__(cls)
+        tree.__dict__["schema"] = schema
+        tree._freeze(arrays)
+        return tree
 
     def _problems(self) -> Iterator[str]:
         """Yield what would lead a kernel astray. Each check relies on those before it."""
@@ -97,8 +110,6 @@ class Tree:
             yield "it has no nodes or no classes"
         if problem := check_nodes(self._skeleton()):
             yield PROBLEMS[problem]
-        if not np.isfinite(self.value.sum()) and not np.isfinite(self.value).all():
-            yield "a value is not finite"
 
     def _skeleton(self) -> Skeleton:
         return Skeleton(
@@ -242,11 +253,11 @@ class Tree:
         if np.ndim(values) == 0 or len(values) != self.node_count:
             raise ValueError(f"values must have one item for each of the {self.node_count} nodes")
         value = finite_floats(np.reshape(values, (self.node_count, -1)), "values")[0].copy()
+        arrays = {name: getattr(self, name) for name in ARRAYS}
         if value.size == self.value.size:
-            return dataclasses.replace(self, value=value.reshape(self.value.shape))
-        return dataclasses.replace(
-            self, value=value[:, :, None], n_classes=np.ones(value.shape[1], np.int64)
-        )
+            return self.unchecked(self.schema, arrays | {"value": value.reshape(self.value.shape)})
+        outputs = {"value": value[:, :, None], "n_classes": np.ones(value.shape[1], np.int64)}
+        return self.unchecked(self.schema, arrays | outputs)
 
     def save(self, path: Any) -> None:
         """Write the tree to a file for `fasttree.load`."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fasttree.engine import Dataset, Labels, TreeParams, grow, growing
+from fasttree.engine import Dataset, Labels, TreeParams, grow, growing, job
 from tests.brute_force import Problem, shortfalls
 from tests.models import assert_same_bits
 from tests.random_data import random_labels, random_table, random_weights
@@ -27,7 +27,10 @@ def test_sweeps_find_the_same_splits_and_break_ties_alike(criterion, seed, monke
     for sweeps in (True, False):
         monkeypatch.setattr(growing, "sweeping_pays", lambda *_, sweeps=sweeps: sweeps)
         trees.append(grow(Dataset(X), Labels(y, w), params)[0])
-    assert_same_bits(*trees)
+    monkeypatch.setattr(job, "SWEPT_CLASSES", 10**6)
+    trees.append(grow(Dataset(X), Labels(y, w), params)[0])
+    assert_same_bits(trees[0], trees[2])
+    assert_same_bits(trees[1], trees[2])
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])

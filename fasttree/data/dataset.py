@@ -8,6 +8,8 @@ from fasttree.data.bins import make_bins
 from fasttree.data.checks import check_n_jobs, check_option
 from fasttree.data.schema import Schema, learn_schema
 from fasttree.kernels.binning import Bins
+from fasttree.kernels.runtime.threads import THREADED_CELLS
+from fasttree.kernels.state import CHUNK
 
 
 class Dataset:
@@ -52,7 +54,7 @@ class Dataset:
             )
         self._n_jobs = n_jobs
         self._forget()
-        if reference is None and splitter != "random" and not self.table.is_sparse:
+        if reference is None and self.needs_bins(splitter, self.n_rows):
             self.bins(thorough=splitter == "binned")
 
     def _forget(self) -> None:
@@ -73,6 +75,11 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"Dataset({self.n_rows:,} rows, {self.n_features:,} features)"
+
+    def needs_bins(self, splitter: str, n_rows: int) -> bool:
+        """Tell whether a splitter grows a tree on so many rows from bin codes, not raw values."""
+        tiny = n_rows <= CHUNK and n_rows * self.n_features < THREADED_CELLS
+        return not (self.table.is_sparse or splitter == "random" or (splitter == "best" and tiny))
 
     def bins(self, thorough: bool) -> Bins:
         """Return the bin codes. Binned splits need `thorough` ones, and exact splits take any."""

@@ -175,7 +175,7 @@ def finished_tree(
         statistics |= {name: statistics[name][source] for name in ("value", "impurity")}
     if (directions := params.directions(schema, target)) is not None:
         clip_monotonic(structure, statistics["value"], directions)
-    return Tree(schema, **structure, **statistics)
+    return Tree.unchecked(schema, structure | statistics)
 
 
 def filled_tree(

@@ -13,9 +13,10 @@ from fasttree.engine.job import Workspace, sweeping_pays
 from fasttree.engine.params import TreeParams
 from fasttree.engine.progress import Progress
 from fasttree.engine.structure import structure_of, tally_of
+from fasttree.kernels.growth.flatten import flatten
 from fasttree.kernels.growth.grow import grow_tree
-from fasttree.kernels.runtime.arena import arena_for
-from fasttree.kernels.runtime.threads import run_tasks, team_for
+from fasttree.kernels.runtime.arena import temporary_arena
+from fasttree.kernels.runtime.threads import interruptible, run_tasks, team_for
 from fasttree.kernels.state import SMALL, Job
 from fasttree.pruning import cost_complexity
 from fasttree.tree import STRUCTURE, Tree
@@ -66,17 +67,24 @@ def run_job(
     """Grow a job's tree. Return its structure, and each row's leaf, or -1 for rows left out."""
     cells = job.n_entries * (job.features.size + 4)
     passes = min(job.rules.max_depth, job.n_entries.bit_length()) // 2 + 1
+    grow_tree.entry, flatten.entry  # noqa: B018 - compile here, where Ctrl-C can reach the compiler
+
+    def run() -> tuple[dict[str, Any], NDArray[np.int32]]:
+        run_tasks(job.team, grow_tree, job, 1, 0)
+        return structure_of(job, n_rows)
+
     with (
-        team_for(cells * passes, n_jobs) as team,
+        team_for(0 if job.small >= job.n_entries else cells * passes, n_jobs) as team,
+        temporary_arena() as nodes,
         Progress("growing", job.n_entries, verbose) as bar,
     ):
-        job.team, job.node_arena = team, arena_for(bar)
+        job.team, job.node_arena = team, nodes
         alone = team.size == 1 or job.rules.max_leaves
         share = job.n_entries // (SUBTREES_PER_THREAD * team.size)
         job.subtree_rows = 0 if alone else max(share, 3 * SMALL)
-        run_tasks(team, grow_tree, job, 1, cells, lambda: bar.update(tally_of(job)[2]))
+        grown = interruptible(team, cells, run, lambda: bar.update(tally_of(job)[2]))
         bar.done = bar.total
-        return structure_of(job, n_rows)
+    return grown
 
 
 def grow(
@@ -125,7 +133,7 @@ def grow(
         weight = float((target.weight if rows is None else target.weight[rows]).sum())
     rules = params.rules(data.schema, target, n, weight, len(chosen))
     sweeps = sweeping_pays(data.table, target, criterion, rules)
-    binned = not (sweeps or data.table.is_sparse or params.prepares == "random")
+    binned = not sweeps and data.needs_bins(params.prepares, n)
     rules.exact = rules.exact or not binned
     bins = data.bins(thorough=not rules.exact) if binned else None
 

@@ -18,8 +18,9 @@ from fasttree.kernels.scoring import Scorer
 from fasttree.kernels.search import absolute, classes, levels, multiway, scan, unbinned
 from fasttree.kernels.search import features as drawing
 from fasttree.kernels.search.binned import refine_survivors, search_binned
+from fasttree.kernels.search.small import search_small
 from fasttree.kernels.search.sparse import search_sparse
-from fasttree.kernels.state import Job, Layout, Rules
+from fasttree.kernels.state import SMALL, SWEPT_CLASSES, Job, Layout, Rules
 
 # Beyond these many bits of row number, too few are left beside the count for a square or a weight.
 MOST_PACKED_ROW_BITS = 24
@@ -60,7 +61,7 @@ def layout_for(target: Target, row_bits: int, needs_squares: bool, binned: bool)
 
 
 def sweeping_pays(table: Table, target: Target, criterion: str, rules: Rules) -> bool:
-    """Tell whether there are so many classes that sorting each node's rows beats histograms."""
+    """Tell whether there are so many classes that even at the root, sorting beats histograms."""
     suits = criterion in classes.SWEEPS and not (table.is_sparse or rules.random)
     fewest = max(MANY_CLASSES, math.sqrt(target.n_rows / 2))  # about where the two take as long
     return suits and isinstance(target, Labels) and int(target.offsets[-1]) > fewest
@@ -100,7 +101,7 @@ class Workspace:
     ) -> None:
         """Say what is to be fitted and how splits are scored."""
         job, row = self.job, CRITERIA[criterion]
-        job.rules, job.row_bits = rules, row_bits
+        job.rules, job.row_bits, job.small = rules, row_bits, SMALL
         job.n_levels, job.many_levels = span(n_levels), span(many_levels)
         job.target = target_struct(target, criterion != "poisson" and not rules.ridge)
         job.layout = layout_for(
@@ -150,12 +151,16 @@ class Workspace:
             job.spare_histograms = max(POOL_BYTES // (8 * size), 8)
         job.subtracts = not pages.any() and 2 * rules.max_features >= len(features)
 
-    def choose_search(self, table: Table, criterion: str, sweeps: bool) -> None:
+    def choose_search(self, table: Table, criterion: str, sweeps: bool = False) -> None:
         """Pick the kernels that search a node."""
         job = self.job
-        job.set(columns=table.columns, score_levels=None)
+        job.set(columns=table.columns, score_levels=None, sweeps=False)
         if job.bins is not None:
             job.set(search=search_binned, refine=refine_survivors if job.rules.exact else None)
+            many = job.root.units.n_slots >= SWEPT_CLASSES
+            if many and job.rules.exact and criterion in classes.SWEEPS:
+                job.search_table, job.search_rows = unbinned.search_dense, classes.SWEEPS[criterion]
+                job.sweeps = True
             return
         walk = search_sparse if table.is_sparse else unbinned.search_dense
         if criterion == "absolute_error":
@@ -165,11 +170,13 @@ class Workspace:
                 job.score_levels = absolute.score_level_prefixes
         elif sweeps:
             job.search, job.search_rows = walk, classes.SWEEPS[criterion]
-        else:
+        elif job.rules.random or table.is_sparse:
             job.search = walk
             job.search_rows = (
                 unbinned.search_at_random if job.rules.random else unbinned.search_by_sign
             )
+        else:
+            job.search, job.small = search_small, job.n_entries
 
     def choose_rows(self, rows: NDArray[np.int32] | None, n_entries: int) -> None:
         """Say which rows the tree grows on, and make room for their entries."""

@@ -22,13 +22,13 @@ def tally_of(job: Job) -> list[int]:
 def structure_of(job: Job, n_rows: int) -> tuple[dict[str, Any], NDArray[np.int32]]:
     """Return the arrays that describe the splits, and each row's leaf, or -1 for rows left out."""
     n, n_levels, _ = tally_of(job)
-    arrays: dict[str, NDArray[Any]] = {
-        "children_left": np.full(n, LEAF),
-        "children_right": np.full(n, LEAF),
-        "feature": np.full(n, UNDEFINED),
-        "threshold": np.full(n, float(UNDEFINED)),
-        "low": np.full(n, float(UNDEFINED)),
-        "high": np.full(n, float(UNDEFINED)),
+    links, cuts = np.full((3, n), LEAF), np.full((3, n), float(UNDEFINED))
+    links[2] = UNDEFINED
+    arrays: dict[str, NDArray[Any]] = dict(
+        zip(("children_left", "children_right", "feature"), links, strict=True)
+    )
+    arrays |= zip(("threshold", "low", "high"), cuts, strict=True)
+    arrays |= {
         "missing_go_to_left": np.zeros(n, np.uint8),
         "joint": np.zeros(n, np.uint8),
         "level_offsets": np.zeros(n + 1, np.int64),

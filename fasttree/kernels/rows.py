@@ -1,5 +1,6 @@
 """Read the rows, bin codes and values of a stretch of the node in hand."""
 
+import math
 from typing import Any
 
 from fasttree.kernels.binning import GROUP, feature_codes, group_codes
@@ -8,6 +9,7 @@ from fasttree.kernels.layouts import FAR_AHEAD
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import address_of, prefetch
+from fasttree.kernels.sorting import sort
 from fasttree.kernels.state import CHUNK, Job, Worker
 
 # Prefetching codes does not pay for a node with one row in DENSE, or in a small data set.
@@ -82,3 +84,17 @@ def iota(work: Worker, n: int) -> Span[I32]:
             numbers[i] = i
         work.iota = numbers
     return work.iota
+
+
+@kernel
+def sort_rows(work: Worker, n: int) -> int:
+    """Sort all of the node's rows, gathered in order, and count those not missing."""
+    keys, members, aside, present = work.keys, work.members, work.buckets, 0
+    for i in range(n):
+        key = keys[present] = keys[i]
+        members[present] = aside[i - present] = i
+        present += not math.isnan(key)
+    sort(keys, members, present, work.ranks, work.job.team)
+    for i in range(present, n):
+        keys[i], members[i] = math.nan, aside[i - present]
+    return present

@@ -2,6 +2,7 @@
 
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.intrinsics import RANK_LANES, copy, count_below
+from fasttree.kernels.runtime.threads import Team
 
 RUN = 64  # keys that are ranked by counting, before runs are merged
 
@@ -20,8 +21,8 @@ def rank(keys: Span[float], n: int, ranks: Span[int]) -> None:
 
 
 @kernel
-def sort(keys: Span[float], items: Span[I32], n: int, ranks: Span[int]) -> None:
-    """Sort n items by their keys, none NaN, stably.
+def sort(keys: Span[float], items: Span[I32], n: int, ranks: Span[int], team: Team) -> None:
+    """Sort n items by their keys, none NaN, stably. A team that is stopped leaves them unsorted.
 
     Both spans must hold `2 * n + RANK_LANES`, and the scratch span `ranks` `3 * RUN`.
     """
@@ -36,7 +37,7 @@ def sort(keys: Span[float], items: Span[I32], n: int, ranks: Span[int]) -> None:
             taken[ranks[i]] = to + 1
             keys[to], items[to] = keys[start + i], items[start + i]
     source, width = n, RUN
-    while width < n:
+    while width < n and not team.stopped:
         for start in range(0, n, 2 * width):
             a, to = source + start, n - source + start
             b = a_stop = source + min(start + width, n)

@@ -17,6 +17,8 @@ from fasttree.kernels.sums import Scan, Totals
 
 CHUNK = 2048  # entries that a step handles at a time, so that its scratch stays in the first cache
 SMALL = 128  # a node with no more rows is searched by ranking them, without histograms
+# With this many classes, sweeping sorted rows beats histograms up to so many rows for each.
+SWEPT_CLASSES, SWEPT_ROWS = 16, 20
 NO_GAIN = -1.0
 
 
@@ -298,10 +300,24 @@ class Job(Struct):
     subtree_rows: int  # a node with fewer is left to one thread
     n_leaves: int
     all_subsets: bool
+    small: int  # `SMALL`, or all of a data set that is too small to bin
+    sweeps: bool  # some nodes of a binned data set go to `search_table`
     root: Pending
     workers: Span[Worker]
     subtrees: Span[Pending]
     n_subtrees: int
+
+
+@inline
+def is_swept(job: Job, units: Units, n: int) -> bool:
+    """Tell whether a node of n rows has so many classes that `search/classes.py` takes it."""
+    return job.sweeps and units.n_slots >= SWEPT_CLASSES and n <= SWEPT_ROWS * units.n_slots
+
+
+@inline
+def uses_histogram(job: Job, units: Units, n: int) -> bool:
+    """Tell whether a node of n rows of a binned data set is searched by its histogram."""
+    return n > SMALL and not is_swept(job, units, n)
 
 
 @inline

@@ -6,7 +6,7 @@ from fasttree.kernels.runtime.intrinsics import address_of
 from fasttree.kernels.search.scan import TIE, reset
 from fasttree.kernels.search.small import tabulate_rows
 from fasttree.kernels.search.totals import set_totals, sum_entries
-from fasttree.kernels.state import NO_GAIN, SMALL, Pending, Rules, Worker
+from fasttree.kernels.state import NO_GAIN, Pending, Rules, Worker, is_swept
 
 # Entries are made anew once the mean weight or the variance falls this far below their range.
 LIGHT, FLAT = 2.0**-10, 2.0**-16
@@ -35,11 +35,12 @@ def take_up(work: Worker) -> None:
 def _total(work: Worker) -> None:
     """Total the node from its histogram, built now if it may keep one, or else from its entries."""
     job, focus, pending = work.job, work.focus, work.focus.pending
-    if focus.n <= SMALL:
+    swept = is_swept(job, pending.units, focus.n)
+    if focus.n <= job.small and not swept:
         tabulate_rows(work)
         set_totals(work, focus.table, focus.n)
         return
-    if job.subtracts and not pending.histogram.size and take_histogram(job, pending):
+    if job.subtracts and not (swept or pending.histogram.size) and take_histogram(job, pending):
         focus.table = pending.histogram
         build_histogram(work, job.features, job.features.size)
     if pending.histogram.size:

@@ -20,7 +20,7 @@ from fasttree.kernels.runtime.arena import extended, room
 from fasttree.kernels.runtime.intrinsics import RANK_LANES, assign, mix, span_at
 from fasttree.kernels.runtime.threads import each
 from fasttree.kernels.search.small import inherit_rankings
-from fasttree.kernels.state import CHUNK, SMALL, Job, Node, Pending, Worker
+from fasttree.kernels.state import CHUNK, Job, Node, Pending, Worker, uses_histogram
 
 NODES_BLOCK = 512
 
@@ -137,14 +137,15 @@ def _hand_down_histogram(work: Worker, smaller: Pending, larger: Pending) -> Non
     job, focus, parent = work.job, work.focus, work.focus.pending
     if not (parent.histogram.size and may_split(job.rules, larger)):
         return
-    if larger.node.stop - larger.node.start <= SMALL or not take_histogram(job, smaller):
+    wanted = uses_histogram(job, larger.units, larger.node.stop - larger.node.start)
+    if not wanted or not take_histogram(job, smaller):
         return
     focus.start, focus.n = smaller.node.start, smaller.node.stop - smaller.node.start
     focus.table = smaller.histogram
     build_histogram(work, job.features, job.features.size)
     subtract_histogram(work)
     larger.histogram, parent.histogram = parent.histogram, span_at(parent.histogram, 0, 0)
-    if focus.n <= SMALL:
+    if not uses_histogram(job, smaller.units, focus.n):
         drop_histogram(job, smaller)
 
 

@@ -1,6 +1,8 @@
 """Memory that kernels allocate as they need it, and that Python frees all at once."""
 
+import contextlib
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -52,6 +54,16 @@ def arena_for(owner: object) -> Arena:
     release(arena)  # compiled now, and not in the middle of a garbage collection
     weakref.finalize(owner, release, arena).atexit = False
     return arena
+
+
+@contextlib.contextmanager
+def temporary_arena() -> Iterator[Arena]:
+    """Lend an arena for one block."""
+    arena = Arena()
+    try:
+        yield arena
+    finally:
+        release(arena)
 
 
 @inline

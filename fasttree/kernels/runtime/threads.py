@@ -22,8 +22,9 @@ from fasttree.kernels.runtime.jit import inline, kernel, parallel_kernel
 from fasttree.kernels.runtime.memory import Struct
 
 POLL_SECONDS = 0.1
-THREADED_CELLS = 30_000  # of work, below which waking a thread costs more than it saves
-INTERRUPTIBLE_CELLS = 30_000  # below which a kernel is over before anyone could interrupt it
+# Below this many cells of work, waking a thread costs more than it saves, and the kernel is over
+# before anyone could interrupt it.
+THREADED_CELLS = 30_000
 FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, in the flags of /proc/self/stat
 
 _launcher = threading.Lock()
@@ -149,11 +150,14 @@ def interruptible[R](
     team: Team, cells: int, call: Callable[[], R], poll: Callable[[], None] | None = None
 ) -> R:
     """Make a long kernel call from another thread, so that this one stays free for Ctrl-C."""
-    if cells < INTERRUPTIBLE_CELLS or threading.current_thread() is not threading.main_thread():
+    quick = cells < THREADED_CELLS and team.size == 1  # OpenMP keeps a pool for each caller
+    if quick or threading.current_thread() is not threading.main_thread():
         return call()
-    future = _background(os.getpid()).submit(call)
+    future, done = _background(os.getpid()).submit(call), threading.Lock()
     try:
-        while not wait([future], POLL_SECONDS).done:
+        done.acquire()
+        future.add_done_callback(lambda _: done.release())
+        while not done.acquire(timeout=POLL_SECONDS):
             if poll:
                 poll()
     except BaseException:

@@ -52,7 +52,10 @@ def _unlink_all(work: Worker, output: int, order: Span[I32], step: int, out: Spa
     copy(links, focus.linked + output * LINK * (n + 2), LINK * (n + 2))
     total, whole = focus.cell[output * work.job.layout.lanes + 1], focus.totals.weight
     middle, below, lighter = 1, 0, 0  # the median's place, and the sum and weight before it
+    team = work.job.team
     for count in range(n):
+        if team.stopped:
+            return
         while 2 * lighter >= whole:
             middle = links[LINK * middle + BEFORE]
             below, lighter = (
@@ -119,7 +122,9 @@ def link_targets(work: Worker) -> None:
             for i in range(min(CHUNK, n - first)):
                 keys[first + i] = job.target.values[work.rows[i] * n_outputs + output]
         copy(members, iota(work, n), n)
-        sort(keys, members, n, work.ranks)
+        sort(keys, members, n, work.ranks, work.job.team)
+        if job.team.stopped:
+            return
         links, targets = focus.linked + output * LINK * (n + 2), focus.targets + output * (n + 2)
         heaviest = 1
         for place in range(n + 2):
@@ -154,6 +159,8 @@ def _offer_order(
     scan, n, units = work.scan, work.focus.n, work.focus.pending.units
     keys, order, losses = work.sorted_keys, work.sorted_members, work.losses
     _prefix_losses(work, order)
+    if work.job.team.stopped:
+        return
     reserve_positions(work, n + 1)
     scan.counts, scan.weights = work.decoded, work.decoded + scan.pitch
     unit, weight = units.weight_scale / units.sum_scale, 0
@@ -194,7 +201,7 @@ def search_absolute(work: Worker, feature: int, n_gathered: int, best: Split) ->
     for member in range(n):
         keys[present], order[present] = values[member], member
         present += not math.isnan(values[member])
-    sort(keys, order, present, work.ranks)
+    sort(keys, order, present, work.ranks, work.job.team)
     for member in range(n):
         if math.isnan(values[member]):
             keys[present + n_missing], order[present + n_missing] = math.nan, member

@@ -11,7 +11,7 @@ from fasttree.kernels.search.refine import descend, scan_tier
 from fasttree.kernels.search.scan import contends, keep_best_found, reset
 from fasttree.kernels.search.sharpen import sharpen
 from fasttree.kernels.search.small import search_small
-from fasttree.kernels.state import SMALL, Worker, join, share
+from fasttree.kernels.state import SMALL, Worker, is_swept, join, share
 
 # Live bins are gathered in batches, of an eighth of the node or this many rows, to bound memory.
 BATCH_ROWS = 1 << 18
@@ -99,6 +99,9 @@ def _search_page(work: Worker, features: Span[int], n: int) -> None:
 def search_binned(work: Worker) -> None:
     """Search `focus.features` of a dense, binned data set."""
     job, focus = work.job, work.focus
+    if is_swept(job, focus.pending.units, focus.n):
+        job.search_table(work)
+        return
     if focus.n <= SMALL:
         search_small(work)
         return

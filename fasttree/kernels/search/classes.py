@@ -8,13 +8,13 @@ in a step each. The few thresholds that could be the best then go to the scan, w
 import math
 from typing import Any
 
+from fasttree.kernels.rows import sort_rows
 from fasttree.kernels.runtime import inline, kernel
 from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import clear
 from fasttree.kernels.search.refine import scan_tier
 from fasttree.kernels.search.scan import SLACK
 from fasttree.kernels.search.unbinned import open_rows, search_by_sign
-from fasttree.kernels.sorting import sort
 from fasttree.kernels.state import Split, Worker
 
 NOISE = 1e-14  # of an estimate, which is a gain per unit of the node's weight
@@ -61,21 +61,6 @@ def _sweep(step: Any, work: Worker, present: int, with_missing: bool, forward: b
 
 
 @kernel
-def _sort_rows(work: Worker, n: int) -> int:
-    """Sort all of the node's rows, gathered in order. Return how many precede the missing ones."""
-    keys, members, aside, present = work.keys, work.members, work.buckets, 0
-    for i in range(n):
-        key = keys[present] = keys[i]
-        members[present] = aside[i - present] = i
-        present += not math.isnan(key)
-    sort(keys, members, present, work.ranks)
-    for i in range(present, n):
-        keys[i], members[i] = math.nan, aside[i - present]
-    clear(work.buckets, n)
-    return present
-
-
-@kernel
 def _mark_contenders(work: Worker, present: int) -> None:
     """Mark the thresholds near the best. A tie goes to the first, so later ones must beat it."""
     keys, estimates, top = work.keys, work.losses, -math.inf
@@ -103,7 +88,10 @@ def _search(step: Any, work: Worker, feature: int, n: int, best: Split) -> None:
     if work.focus.totals.spread < FAINT * work.focus.totals.weight:
         search_by_sign(work, feature, n, best)
         return
-    present = _sort_rows(work, n)
+    present = sort_rows(work, n)
+    clear(work.buckets, n)
+    if work.job.team.stopped:
+        return
     estimates = work.losses = room(work.job.arena, work.losses, n + 1)
     for sweep in range(4 if present < n else 2):
         missing_left, forward = sweep >= 2, sweep % 2 == 0

@@ -27,7 +27,7 @@ from fasttree.kernels.search.scan import (
     reserve_positions,
 )
 from fasttree.kernels.sorting import sort
-from fasttree.kernels.state import CHUNK, NO_GAIN, SMALL, Split, Worker
+from fasttree.kernels.state import CHUNK, NO_GAIN, Split, Worker, uses_histogram
 
 MOST_FOR_ALL_SUBSETS = 12
 # The heuristic rounds shares to so many steps, so that equal ones tie at any scale of the weights.
@@ -52,7 +52,7 @@ def sum_levels(work: Worker, feature: int) -> int:
             if not (slots[level] < count and work.members[slots[level]] == level):
                 slots[level], work.members[count], work.keys[count] = count, level, level
                 count += 1
-        sort(work.keys, work.members, count, work.ranks)
+        sort(work.keys, work.members, count, work.ranks, work.job.team)
         for slot in range(count):
             names[slot] = work.members[slot]
             slots[names[slot]] = slot
@@ -101,7 +101,7 @@ def search_levels(work: Worker, feature: int, best: Split, record: bool) -> None
     """Offer a category column's best split, or record it in the node once it has won."""
     job, focus = work.job, work.focus
     in_hand = focus.pending.histogram.size > 0 or not record
-    if focus.n > SMALL and has_codes(job, feature) and in_hand:
+    if uses_histogram(job, focus.pending.units, focus.n) and has_codes(job, feature) and in_hand:
         n, table = job.n_levels[feature] + 1, cells_of(work, feature)
         work.names = room(job.arena, work.names, n)
         for level in range(n):
@@ -166,7 +166,7 @@ def _score_order(work: Worker, feature: int, n: int, lane: int) -> float:
             keys[i] = np.rint(keys[i] * SHARE_STEPS)
         if job.rules.random:
             keys[i] = mix(seed, work.names[cell])
-    sort(keys, order, n, work.ranks)
+    sort(keys, order, n, work.ranks, work.job.team)
     accumulate(work, table, order, ANY_BUCKET, n, 1, no_cell())
     if address_of(job.score_levels):
         job.score_levels(work, feature, n)

@@ -8,10 +8,11 @@ rankings by a stable partition, so that a whole subtree is ranked once.
 import math
 
 from fasttree.kernels.lookup import bin_of
-from fasttree.kernels.rows import read_values
+from fasttree.kernels.rows import read_values, sort_rows
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import address_of, clear, copy
+from fasttree.kernels.search.refine import reserve_gathered
 from fasttree.kernels.search.scan import (
     accumulate,
     best_allowed,
@@ -24,7 +25,7 @@ from fasttree.kernels.sorting import rank
 from fasttree.kernels.state import NO_GAIN, SMALL, Pending, Worker
 
 PLACE = 0xFFFF
-MISSING_RANK = SMALL
+MISSING_RANK = 0x7FFF
 BATCH_LANES = 2048  # features are scanned together, as many as keep their sums in the first cache
 
 
@@ -38,12 +39,27 @@ def tabulate_rows(work: Worker) -> None:
 
 
 @kernel
+def _rank_by_sorting(work: Worker, ranking: Span[I32]) -> None:
+    """Rank `work.values`, where they are too many to compare each with all."""
+    n, tied = work.focus.n, 0
+    reserve_gathered(work, n)
+    copy(work.keys, work.values, n)
+    present, keys, members = sort_rows(work, n), work.keys, work.members
+    for i in range(n):
+        tied = i if i and keys[i - 1] < keys[i] else tied
+        ranking[i] = (tied if i < present else MISSING_RANK) << 16 | members[i]
+
+
+@kernel
 def _rank_feature(work: Worker, feature: int, ranking: Span[I32]) -> None:
     n, values, ranks = work.focus.n, work.values, work.ranks
     if work.job.n_levels[feature]:  # it is searched apart; as a constant it offers nothing here
         copy(ranking, work.iota, n)
         return
     read_values(work, feature, 0, n, values)
+    if n > SMALL:
+        _rank_by_sorting(work, ranking)
+        return
     rank(values, n, ranks)
     free = work.picks
     copy(free, work.iota, n)
@@ -102,7 +118,7 @@ def search_small(work: Worker) -> None:
     job, focus, pending, n = work.job, work.focus, work.focus.pending, work.focus.n
     count = focus.n_features
     if pending.ranked < 0:
-        work.ranked = room(job.arena, work.ranked, 2 * SMALL * count)
+        work.ranked = room(job.arena, work.ranked, 2 * job.small * count)
         for j in range(count):
             _rank_feature(work, focus.features[j], work.ranked + j * n)
     rankings = work.ranked + max(pending.ranked, 0)
