@@ -60,7 +60,9 @@ def test_large_nodes_split_at_the_optimum(criterion, seed):
 
 @pytest.mark.parametrize("seed", SEEDS[:6])
 @pytest.mark.parametrize("criterion", ALL_CRITERIA)
-def test_whole_trees_split_at_the_optimum(criterion, seed):
+@pytest.mark.parametrize("binned", [False, True])
+def test_whole_trees_split_at_the_optimum(criterion, seed, binned, monkeypatch):
+    monkeypatch.setattr(Dataset, "needs_bins", lambda *_: binned)
     assert random_case(criterion, seed, 300, None) == []
 
 
@@ -93,7 +95,7 @@ def test_noise_in_more_rows_than_are_gathered_at_once(criterion):
 @pytest.mark.parametrize("seed", SEEDS[:6])
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson"])
 def test_several_outputs(criterion, seed):
-    assert random_case(criterion, seed, 2000, 5, outputs=3) == []
+    assert random_case(criterion, seed, 2500, 5, outputs=3) == []
 
 
 def as_sparse(rng, X):
@@ -123,13 +125,15 @@ def with_categories(rng, X):
 
 @pytest.mark.parametrize("seed", SEEDS[1::2])
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "twoing"])
-def test_more_classes_try_every_subset_of_levels(criterion, seed):
+def test_more_classes_try_every_subset_of_levels(criterion, seed, monkeypatch):
+    monkeypatch.setattr(Dataset, "needs_bins", lambda *_: seed > 4)
     assert random_case(criterion, seed, 500, 4, with_categories) == []
 
 
 @pytest.mark.parametrize("seed", SEEDS[:4])
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
-def test_sorted_levels_hold_the_best_subset(criterion, seed):
+def test_sorted_levels_hold_the_best_subset(criterion, seed, monkeypatch):
+    monkeypatch.setattr(Dataset, "needs_bins", lambda *_: seed > 0)
     rng = np.random.default_rng(seed)
     X, _, options = with_categories(rng, random_table(rng, 500))
     y, w = random_signal(rng, X), random_weights(rng, 500)

@@ -24,6 +24,7 @@ def test_sweeps_find_the_same_splits_and_break_ties_alike(criterion, seed, monke
         min_weight_fraction_leaf=rng.choice([0, 0, 0.02]) * (seed != 10),
     )
     trees = []
+    monkeypatch.setattr(Dataset, "needs_bins", lambda *_: True)
     for sweeps in (True, False):
         monkeypatch.setattr(growing, "sweeping_pays", lambda *_, sweeps=sweeps: sweeps)
         trees.append(grow(Dataset(X), Labels(y, w), params)[0])
