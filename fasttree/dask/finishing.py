@@ -14,7 +14,7 @@ from fasttree.dask.shards import Rows, Shard
 from fasttree.dask.structures import Structure, grafted
 from fasttree.dask.tables import concatenate, parts_of
 from fasttree.dask.targets import joined
-from fasttree.dask.tasks import constant, fetch, narrowed, task
+from fasttree.dask.tasks import constant, fetch, funnelled, task
 from fasttree.data.bins import make_bins
 from fasttree.data.targets import Values
 from fasttree.engine import Tree
@@ -152,7 +152,7 @@ def finish(data: Spread, top: Top) -> Tree:
         )
         for at, parcel in enumerate(parcels, 1)
     ]
-    results = fetch(growers + narrowed([task(operator.getitem, own, 0) for own in dealt], pool))
+    results = fetch(growers + funnelled([task(operator.getitem, own, 0) for own in dealt], pool))
     subtrees = [subtree for parcel in results[: len(growers)] for subtree in parcel]
     structure, sums = top.structure, pool(*results[len(growers) :])
     if subtrees:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fasttree.dask import steps
 from fasttree.dask.plan import cell_width
 from fasttree.dask.preparing import Spread
-from fasttree.dask.tasks import fold, keep, task
+from fasttree.dask.tasks import keep, task
 from fasttree.data.targets import Labels
 from fasttree.kernels.binning import CODES
 from fasttree.kernels.cluster import search as kernels
@@ -88,7 +88,7 @@ class Searcher:
     def advance(self, step: Any, held: list[Any], **request: Any) -> tuple[list[Delayed], Any]:
         """Run a step that makes new entries. Return their handles, and the merged reply."""
         held = keep(self.data.each(step, held, **request))
-        return held, fold([task(steps.reply_of, own) for own in held], steps.merge)
+        return held, steps.collect([task(steps.reply_of, own) for own in held])
 
     def _requantise(self, cohort: Cohort, lent: kernels.Cohort, nodes: NDArray[np.int64]) -> None:
         """Make some nodes' entries for their own range, unless that shows them to be pure."""
@@ -96,7 +96,7 @@ class Searcher:
         extremes = np.zeros((len(nodes), steps.n_extremes(plan)))
         if plan.costed.weight is not None or not isinstance(plan.costed, Labels):
             tasks = self.data.each(steps.measure, cohort.held, places=cases["place"][nodes])
-            extremes = fold(tasks, steps.merge)["extremes"]
+            extremes = steps.collect(tasks)["extremes"]
         kernels.take_units(lent, span(nodes), span(extremes))
         mixed = cases["state"][nodes] == NEW
         if (nodes := nodes[mixed]).size:
@@ -142,7 +142,7 @@ class Searcher:
                 n = self._request(live.buckets)
                 request = {"buckets": live.buckets[:n], "n_bins": n_bins}
                 tasks = [task(steps.answer, self.data.handle, own, **request) for own in gathered]
-                waiting += [live[n:], self._look_inside(lent, live[:n], fold(tasks, steps.merge))]
+                waiting += [live[n:], self._look_inside(lent, live[:n], steps.collect(tasks))]
 
     def _survey(self, cohort: Cohort, lent: kernels.Cohort) -> Live:
         """Scan the bins of all new nodes, and return those that survive."""

@@ -6,10 +6,12 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from fasttree.dask.plan import Plan, cell_width
 from fasttree.dask.shards import Shard
+from fasttree.dask.tasks import fetch, funnelled
 from fasttree.engine.job import Workspace
 from fasttree.kernels.cluster import answering
 from fasttree.kernels.cluster import shard as kernels
@@ -19,6 +21,7 @@ from fasttree.kernels.runtime import span
 
 type Reply = dict[str, NDArray[Any]]
 
+SUMS = "histograms", "cells", "n_left"
 ROWS, PARTS = ("owners", "keys", "entries"), ("cells", "low", "high")
 
 
@@ -37,7 +40,7 @@ def _add(sums: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 
 MERGES: frozendict[str, Callable[[Any], Any]] = frozendict(
-    dict.fromkeys(("histograms", "cells", "n_left"), _add)
+    dict.fromkeys(SUMS, _add)
     | dict.fromkeys(("extremes", "high", "below"), partial(reduce, np.maximum))
     | dict.fromkeys(("low", "above"), partial(reduce, np.minimum))
     | dict.fromkeys(ROWS, np.concatenate)
@@ -47,6 +50,15 @@ MERGES: frozendict[str, Callable[[Any], Any]] = frozendict(
 def merge(*replies: Reply) -> Reply:
     """Return the reply that one shard of all these rows would give."""
     return {name: MERGES[name]([reply[name] for reply in replies]) for name in replies[0]}
+
+
+def _pass_on(*replies: Reply) -> Reply:
+    return {name: _narrow(own) if name in SUMS else own for name, own in merge(*replies).items()}
+
+
+def collect(tasks: Sequence[Delayed]) -> Reply:
+    """Run a task on each shard, and merge their replies: on the workers, if they are many."""
+    return merge(*fetch(funnelled(tasks, _pass_on)))
 
 
 @dataclass(frozen=True)

@@ -46,16 +46,11 @@ def fetch(tasks: Sequence[Delayed]) -> list[Any]:
     return list(compute(*tasks, optimize_graph=False, traverse=False))
 
 
-def narrowed(tasks: Sequence[Delayed], merge: Callable[..., Any]) -> list[Delayed]:
+def funnelled(tasks: Sequence[Delayed], merge: Callable[..., Any]) -> list[Delayed]:
     """Merge results on the workers until so few are left that the client may take them."""
     while len(tasks) > FAN_IN:
         tasks = [task(merge, *group) for group in itertools.batched(tasks, FAN_IN, strict=False)]
     return list(tasks)
-
-
-def fold[T](tasks: Sequence[Delayed], merge: Callable[..., T]) -> T:
-    """Run some tasks, and merge all their results."""
-    return merge(*fetch(narrowed(tasks, merge)))
 
 
 class Cluster:
