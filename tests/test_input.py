@@ -330,3 +330,21 @@ def test_labels_are_numbered_as_numpy_does(classes, size):
     labels, (expected, codes) = Labels(y), np.unique(y, return_inverse=True)
     np.testing.assert_array_equal(labels.classes[0], expected, strict=True)
     np.testing.assert_array_equal(labels.slots[:, 0], codes)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+@pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8", "f8"])
+def test_a_few_rows_of_mixed_dtypes_keep_their_digits(library, dtype):
+    columns = {"a": np.zeros(2, np.float32), "b": np.array([2**30, 2**30 + 1], dtype)}
+    model = ft.DecisionTreeClassifier().fit(library(columns), [0, 1])
+    for other in ("f4", "f2", "i1", "u8", bool):
+        X = library({"b": columns["b"], "a": np.zeros(2, other)})
+        assert model.predict(X).tolist() == [0, 1]
+        assert model.predict(X[1:]).tolist() == [1]
+
+
+def test_polars_columns_that_share_their_categories():
+    X = pl.DataFrame({"a": ["x", "y", "z"] * 100, "b": ["w", "z", None] * 100}).cast(pl.Categorical)
+    model = ft.DecisionTreeClassifier().fit(X, [0, 1, 2] * 100)
+    assert [model.schema_[j].levels for j in range(2)] == [("x", "y", "z"), ("w", "z")]
+    assert model.predict(X.with_columns(b=pl.lit(None, pl.String))).shape == (300,)

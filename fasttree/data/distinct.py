@@ -1,5 +1,7 @@
 """Reduce a long column to codes and the few values behind them, so that Python sees only those."""
 
+import itertools
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -14,38 +16,20 @@ from fasttree.kernels.runtime.arena import arena_for
 type Codes = NDArray[np.signedinteger]
 
 SHORT = 256  # rows that Python goes through sooner than a kernel is set up
-GLANCE = 4096  # rows that usually show every value
+BLOCK = 1 << 15  # items that stay in the second-level cache
 ARROW_TEXT = "string", "large_string"
 
 
-class Numberer:
-    """Numbers the strings of one column, piece by piece. A missing one gets -1."""
+def _number(numbering: Numbering, strings: Strings, codes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Number strings, and return the rows of the new ones."""
+    firsts = np.empty(len(codes), np.int64)
+    return firsts[: number_strings(numbering, strings, span(codes), span(firsts))]
 
-    def __init__(self, n_rows: int) -> None:
-        self.codes, self._done = np.zeros(n_rows, np.int64), 0
-        self._state = Numbering(arena=arena_for(self))
-        self._pieces: list[Any] = []  # the state points into them
 
-    def _add(self, strings: Strings, n_rows: int, missing: Any = None) -> NDArray[np.int64]:
-        codes, firsts = self.codes[self._done : self._done + n_rows], np.empty(n_rows, np.int64)
-        self._done += n_rows
-        if missing is not None:
-            codes -= missing
-        return firsts[: number_strings(self._state, strings, span(codes), span(firsts))]
-
-    def add_text(self, data: Any, offsets: NDArray[Any], missing: Any) -> NDArray[np.int64]:
-        """Take the strings between offsets in a buffer, and return the rows of the new ones."""
-        self._pieces.append(data := np.frombuffer(data, np.uint8))
-        origin, end = data.ctypes.data, data.ctypes.data + data.size
-        strings = Strings(origin=origin, end=end, offsets=span(offsets))
-        return self._add(strings, len(offsets) - 1, missing)
-
-    def add_items(self, items: NDArray[Any], missing: Any = None) -> NDArray[np.int64]:
-        """Take each item of a vector as its bytes, and return the rows of the new ones."""
-        self._pieces.append(items)
-        strings = Strings(origin=items.ctypes.data, end=byte_bounds(items)[1])
-        strings.stride, strings.width = items.strides[0], items.itemsize
-        return self._add(strings, len(items), missing)
+def _new_numbering() -> Numbering:
+    numbering = Numbering()
+    numbering.arena = arena_for(numbering)
+    return numbering
 
 
 def arrow_of(values: Any) -> Any:
@@ -59,19 +43,25 @@ def is_ordered(values: Any) -> bool | None:
 
 
 def _of_arrow_text(arrow: Any) -> tuple[Codes, NDArray[Any]]:
-    numberer, found = Numberer(len(arrow)), []
-    for chunk in filter(len, arrow.cast("large_string").chunks):
+    numbering, codes, found = _new_numbering(), np.zeros(len(arrow), np.int64), []
+    rest, chunks = codes, arrow.cast("large_string").chunks  # the numbering points into them
+    for chunk in filter(len, chunks):
+        own, rest = rest[: len(chunk)], rest[len(chunk) :]
+        if chunk.null_count:
+            own[chunk.is_null().to_numpy(zero_copy_only=False)] = -1
         _, offsets, data = chunk.buffers()
-        missing = chunk.is_null().to_numpy(zero_copy_only=False) if chunk.null_count else None
-        offsets = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset)
-        firsts = numberer.add_text(data or b"", offsets, missing)
-        found.append(chunk.take(firsts).to_numpy(zero_copy_only=False))
-    return numberer.codes, np.concatenate(found)
+        strings = Strings(origin=data.address, end=data.address + data.size)
+        strings.offsets = span(np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset))
+        found.append(chunk.take(_number(numbering, strings, own)).to_numpy(zero_copy_only=False))
+    return codes, np.concatenate(found)
 
 
 def _of_items(items: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
-    numberer = Numberer(len(items))
-    return numberer.codes, items[numberer.add_items(items)]
+    """Tell the items of a vector apart by their bytes."""
+    strings = Strings(origin=items.ctypes.data, end=byte_bounds(items)[1])
+    strings.stride, strings.width = items.strides[0], items.itemsize
+    codes = np.zeros(len(items), np.int64)
+    return codes, items[_number(_new_numbering(), strings, codes)]
 
 
 def _of_objects(objects: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
@@ -79,11 +69,20 @@ def _of_objects(objects: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
     by_address = None
     if len(set(map(id, objects[: 4 * SHORT]))) < 3 * SHORT:
         by_address, objects = _of_items(objects)
-    cells = objects.tolist()
-    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-    codes = np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))
+    places: dict[Any, int] = defaultdict(itertools.count().__next__)
+    codes = np.fromiter(map(places.__getitem__, objects.flat), np.int64, len(objects))
     found = np.fromiter(places, object, len(places))
-    return codes if by_address is None else codes.take(by_address), found
+    return codes if by_address is None else codes[by_address], found
+
+
+def spread(of_found: NDArray[Any], codes: Codes) -> NDArray[Any]:
+    """Return `of_found[codes]`. NumPy widens narrow codes first, which is quick in the cache."""
+    out = np.empty(len(codes), of_found.dtype)
+    for start in range(0, len(codes), BLOCK):
+        out[start : start + BLOCK] = of_found[
+            codes[start : start + BLOCK].astype(np.intp, copy=False)
+        ]
+    return out
 
 
 def categories_of(values: Any) -> tuple[Codes, Any]:
@@ -101,13 +100,13 @@ def categories_of(values: Any) -> tuple[Codes, Any]:
 def without_unused(codes: Codes, size: int) -> tuple[Codes, NDArray[np.bool_]]:
     """Renumber codes below `size` to skip those that do not occur, and mark those that do."""
     seen = np.zeros(size + 1, bool)  # the last is for -1
-    for some in (codes[:GLANCE], codes[GLANCE:]):
-        seen[some] = True
+    for start in range(0, len(codes), BLOCK):
+        seen[codes[start : start + BLOCK].astype(np.intp)] = True
         if seen[:-1].all():
             return codes, seen[:-1]
     numbers = np.cumsum(seen, dtype=np.int32) - 1
     numbers[-1] = -1
-    return numbers.take(codes), seen[:-1]
+    return spread(numbers, codes), seen[:-1]
 
 
 def distinct(values: Any) -> tuple[Codes, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fasttree.data.distinct import Codes, arrow_of, categories_of, distinct, is_ordered
+from fasttree.data.distinct import Codes, arrow_of, categories_of, distinct, is_ordered, spread
 from fasttree.data.limits import MAX_LEVELS, check_limit
 
 type Kind = Literal[
@@ -145,7 +145,7 @@ def sort_levels(levels: Iterable[Any]) -> tuple[Any, ...]:
 def _look_up(field: Field, codes: Codes, found: NDArray[Any]) -> NDArray[np.float32]:
     cells = [*found.tolist(), None]  # for the code -1
     places = map(field.places.get, cells, itertools.repeat(np.nan))
-    return np.fromiter(places, np.float32, len(cells)).take(codes)
+    return spread(np.fromiter(places, np.float32, len(cells)), codes)
 
 
 def _times(values: Any, kind: Kind) -> tuple[NDArray[np.float64], str | None]:
@@ -196,8 +196,8 @@ def is_single(dtype: Any) -> bool:
     return bool(dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8)
 
 
-def _spread(of_found: NDArray[Any], codes: Codes) -> NDArray[Any]:
-    return np.append(of_found, np.nan).take(codes)
+def _by_row(of_found: NDArray[Any], codes: Codes) -> NDArray[Any]:
+    return spread(np.append(of_found, np.nan), codes)
 
 
 def _learn(values: Any, categorical: bool | None) -> tuple[Field, NDArray[Any]]:
@@ -209,7 +209,7 @@ def _learn(values: Any, categorical: bool | None) -> tuple[Field, NDArray[Any]]:
         if (kind := _kind_of_objects(found := _as_objects(found))) == "category":
             raise ValueError("it is not numeric: name it in categorical_features")
         field, numbers = _as_quantities(found, kind)
-        return field, _spread(numbers, codes)
+        return field, _by_row(numbers, codes)
     kept = ~pd.isna(found)
     check_limit("levels", np.count_nonzero(kept), MAX_LEVELS)
     found = _as_objects(found)
@@ -249,7 +249,7 @@ def _encode(field: Field, values: Any) -> NDArray[Any]:
     read, numbers = _as_quantities(values, kind)
     if read.zone != field.zone and not np.isnan(numbers).all():
         _check_zones(read.zone is not None, field.zone is not None)
-    return numbers if codes is None else _spread(numbers, codes)
+    return numbers if codes is None else _by_row(numbers, codes)
 
 
 def _in_column(error: Exception, name: Hashable) -> Exception:

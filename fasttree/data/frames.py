@@ -7,11 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fasttree.data.distinct import SHORT, Numberer
+from fasttree.data.distinct import SHORT, without_unused
 from fasttree.data.limits import MAX_COLUMNS, MAX_ROWS, check_limit
 
-JOINED_ROWS = 1 << 16  # strings at a time, as Polars holds at most 4 GB in one
-FEW_CELLS = 1 << 16  # which are copied into a matrix sooner than their columns are taken apart
+# A table this small is copied into a matrix sooner than its columns are taken one by one.
+FEW_ROWS, FEW_CELLS = 1 << 12, 1 << 22
+# The types that each library puts in one matrix without rounding more than float64 does.
+POLARS_NUMBERS = (
+    "Float64",
+    "Float32",
+    "Int64",
+    "Int32",
+    "Int16",
+    "Int8",
+    "UInt32",
+    "UInt16",
+    "UInt8",
+)
+ARROW_NUMBERS = frozenset({2, 3, 4, 5, 6, 7, 9, 11, 12})  # the same, by the ids of Arrow's format
 
 
 class Frame(NamedTuple):
@@ -42,18 +55,14 @@ def _library(value: Any) -> str:
 
 def _polars_text(column: Any) -> pd.Categorical[Any]:
     """Encode strings or categories without Arrow, which Polars does not require."""
-    numberer, found = Numberer(len(column)), []
-    for start in range(0, len(column), JOINED_ROWS):
-        piece = column.slice(start, JOINED_ROWS)
-        missing = piece.is_null().to_numpy() if piece.has_nulls() else None
-        if piece.dtype == sys.modules["polars"].String:
-            offsets = np.zeros(len(piece) + 1, np.int64)
-            np.cumsum(piece.str.len_bytes().fill_null(0).to_numpy(), out=offsets[1:])
-            firsts = numberer.add_text(piece.str.join().cast(bytes).item(), offsets, missing)
-        else:
-            firsts = numberer.add_items(piece.to_physical().fill_null(0).to_numpy(), missing)
-        found += piece.gather(firsts).to_list()
-    return pd.Categorical.from_codes(numberer.codes, pd.Index(found, dtype=object), validate=False)
+    pl = sys.modules["polars"]
+    if column.dtype == pl.String:
+        column = column.cast(pl.Categorical(pl.Categories.random()))
+    physical = column.cat.physical()
+    codes = physical.cast(pl.Int32).fill_null(-1).to_numpy()
+    codes, used = without_unused(codes, codes.max() + 1)  # other columns may share the categories
+    levels = pl.Series(np.flatnonzero(used), dtype=physical.dtype).cat.to(column.dtype).to_list()
+    return pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object), validate=False)
 
 
 def _from_polars(column: Any) -> Any:
@@ -150,34 +159,57 @@ def _is_one_block(X: pd.DataFrame) -> bool:
     return bool(np.may_share_memory(X.iloc[:1].to_numpy(), X.iloc[:1, 0].to_numpy()))
 
 
+def is_small(shape: tuple[int, int]) -> bool:
+    """Tell whether a table is worth copying to save work on each column."""
+    return 0 < shape[0] <= FEW_ROWS and 0 < shape[0] * shape[1] <= FEW_CELLS
+
+
 def _from_pandas(X: pd.DataFrame, as_numbers: bool) -> Frame:
-    names, dtypes, few = X.columns.tolist(), set(X.dtypes.to_numpy()), X.size <= FEW_CELLS
+    names, dtypes, shape = X.columns.tolist(), set(X.dtypes.values), X.shape
     if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-        if len(dtypes) == 1 and np.dtype(bool) not in dtypes and (few or _is_one_block(X)):
-            return Frame(names, X.shape, X.to_numpy())
-        if few and as_numbers:
-            return Frame(names, X.shape, X.to_numpy(np.float64))
+        alike = len(dtypes) == 1 and np.dtype(bool) not in dtypes
+        if alike and (is_small(shape) or _is_one_block(X)):
+            return Frame(names, shape, X.to_numpy())
+        if as_numbers and is_small(shape):
+            return Frame(names, shape, X.to_numpy(np.float64))
     if dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value in (0,) for d in dtypes):
         return _from_sparse(X.sparse.to_coo(), names)  # type: ignore[attr-defined]
-    return Frame(names, X.shape, columns=[column for _, column in X.items()])
+    return Frame(names, shape, columns=[column for _, column in X.items()])
+
+
+def _polars_numbers(X: Any) -> bool:
+    return all(kind.__name__ in POLARS_NUMBERS for kind in set(map(type, X.dtypes)))
+
+
+def _from_polars_frame(X: Any, as_numbers: bool) -> Frame:
+    if as_numbers and is_small(X.shape) and _polars_numbers(X):
+        return Frame(X.columns, X.shape, X.to_numpy())
+    return Frame(X.columns, X.shape, columns=X.get_columns())
+
+
+def _from_arrow_table(X: Any, as_numbers: bool) -> Frame:
+    schema, shape = X.schema, (X.num_rows, X.num_columns)
+    if as_numbers and is_small(shape) and {kind.id for kind in schema.types} <= ARROW_NUMBERS:
+        return Frame(schema.names, shape, X.to_tensor(null_to_nan=True).to_numpy())
+    return Frame(schema.names, shape, columns=X.columns)
 
 
 def _take_apart(X: Any, as_numbers: bool) -> Frame:
+    library = _library(X)
     if isinstance(X, pd.DataFrame):
         return _from_pandas(X, as_numbers)
+    if library == "polars" and hasattr(X, "get_columns"):
+        return _from_polars_frame(X, as_numbers)
+    if library == "pyarrow" and hasattr(X, "column_names"):
+        return _from_arrow_table(X, as_numbers)
     if is_sparse(X):
         return _from_sparse(X, None)
     if isinstance(X, Mapping):
         return _from_pandas(pd.DataFrame(X), as_numbers)
-    library = _library(X)
     if library == "dask":
         raise TypeError("X is a Dask collection: use fasttree.dask, or compute it first")
     if library == "polars" and hasattr(X, "collect"):
         raise TypeError("X is a lazy frame: collect it first")
-    if library == "polars" and hasattr(X, "get_columns"):
-        return Frame(X.columns, X.shape, columns=X.get_columns())
-    if library == "pyarrow" and hasattr(X, "column_names"):
-        return Frame(X.column_names, X.shape, columns=X.columns)
     return _from_array(X)
 
 

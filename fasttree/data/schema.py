@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fasttree.data import fields
 from fasttree.data.fields import Field
-from fasttree.data.frames import Frame, is_sparse, take_apart
+from fasttree.data.frames import Frame, is_small, is_sparse, take_apart
 from fasttree.data.table import Table
 
 NUMBER = Field()
@@ -75,21 +75,28 @@ class Schema:
                 raise ValueError(f"{argument} names the column {column!r}, which X does not have")
         return places
 
-    def encode(self, X: Any, owner: str = "the tree") -> Table:
-        """Read a table like the training table: columns by name, and categories by value."""
+    def numbers(self, X: Any, owner: str = "the tree") -> Any:
+        """Read a table like the training table: columns by name, and categories by value.
+
+        Return a matrix, or a list of columns.
+        """
         frame = take_apart(X, self.all_numbers)
         places = self._match(frame, owner)
         if frame.matrix is not None and self.all_numbers:
             if places is None:
-                return Table(frame.matrix)
+                return frame.matrix
             if is_sparse(frame.matrix):
-                return Table(frame.matrix[:, places].sorted_indices())
-        return Table(
-            [
-                fields.encode(self[j], frame.column(place), self.names[j] if self.names else j)
-                for j, place in enumerate(places or range(self.n_features))
-            ]
-        )
+                return frame.matrix[:, places].sorted_indices()
+            if is_small(frame.shape):
+                return frame.matrix[:, places]
+        return [
+            fields.encode(self[j], frame.column(place), self.names[j] if self.names else j)
+            for j, place in enumerate(places or range(self.n_features))
+        ]
+
+    def encode(self, X: Any, owner: str = "the tree") -> Table:
+        """Return `numbers` as the kernels read them."""
+        return Table(self.numbers(X, owner))
 
     def _match(self, frame: Frame, owner: str) -> list[int] | None:
         """Return where each column is in a frame, or None if all are in place."""

@@ -9,12 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from fasttree.data.distinct import GLANCE, distinct, without_unused
+from fasttree.data.distinct import BLOCK, distinct, spread, without_unused
 from fasttree.data.fields import as_numbers
 from fasttree.data.frames import as_array, is_sparse, take_apart
 from fasttree.data.limits import MAX_CLASSES, MAX_ROWS, check_limit
-
-BLOCK = 1 << 15  # items that stay in the second-level cache
 
 
 def _from_list(items: Any, name: str) -> NDArray[Any]:
@@ -160,7 +158,10 @@ def _small_integers(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]] |
         return None
     if least:
         codes -= int(least)
-    codes, seen = without_unused(codes, size) if size > 2 else (codes, np.ones(size, bool))
+    if size == 3 and np.count_nonzero(last := codes == size - 1) == np.count_nonzero(codes):
+        # Two classes such as -1 and 1.
+        return last.astype(np.int32), np.array([least, most], labels.dtype)
+    codes, seen = without_unused(codes, size)
     return codes, (np.flatnonzero(seen) + int(least)).astype(labels.dtype)
 
 
@@ -173,7 +174,7 @@ def _any_labels(labels: Any, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
         _check_whole(found.astype(np.float64), name)
     hash(tuple(found) if found.dtype.kind == "O" else ())  # a list or a dict is no label
     classes, places = np.unique(found, return_inverse=True)
-    return places.astype(np.int32).take(codes), classes
+    return spread(places.astype(np.int32), codes), classes
 
 
 def encode_labels(labels: Any, name: str = "y") -> tuple[NDArray[Any], NDArray[Any]]:
@@ -185,7 +186,7 @@ def encode_labels(labels: Any, name: str = "y") -> tuple[NDArray[Any], NDArray[A
         raise ValueError(f"Complex data not supported in {name}")
     numbers = isinstance(labels, np.ndarray) and labels.dtype.kind in "fiub"
     if numbers and labels.dtype.kind == "f":
-        _check_whole(labels[:GLANCE], name)
+        _check_whole(labels[:BLOCK], name)
     try:
         codes, classes = (numbers and _small_integers(labels)) or _any_labels(labels, name)
     except TypeError as error:

@@ -92,10 +92,13 @@ class Model(BaseEstimator):
             n_jobs=self.n_jobs,
         )
 
-    def _read(self, X: Any) -> Table:
+    def _numbers(self, X: Any) -> Any:
         if "schema_" not in self.__dict__:
             check_is_fitted(self)
-        return self.schema_.encode(X, type(self).__name__)
+        return self.schema_.numbers(X, type(self).__name__)
+
+    def _read(self, X: Any) -> Table:
+        return Table(self._numbers(X))
 
     def _additive(self) -> Additive:
         """Return the fitted model as a sum of trees."""

@@ -8,6 +8,7 @@ from sklearn.utils import metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
 from fasttree.additive import Additive
+from fasttree.data.table import Table
 from fasttree.estimators.analysis import Editing
 from fasttree.estimators.base import Classifier
 from fasttree.estimators.reading import Reading
@@ -27,22 +28,26 @@ class TreeModel(Reading, TreeShipping, Editing):
         check_is_fitted(self)
         return Additive([[self.tree_]])
 
-    def _only_leaf(self, X: Any) -> int | None:
-        """Return the leaf of an array of one row, which needs none of a batch's set-up."""
+    def _leaf_or_table(self, X: Any) -> int | Table:
+        """Return the leaf of a single row, which needs none of a batch's set-up, or else X."""
         schema = self.__dict__.get("schema_")
-        if type(X) is not np.ndarray or not schema or X.shape != (1, schema.n_features):
-            return None
-        numeric = X.dtype.kind in "fiub" and schema.all_numbers
-        return self.tree_.served.leaf_of(X) if numeric else None
+        ready = type(X) is np.ndarray and schema and X.shape == (1, schema.n_features)
+        if not (ready and X.dtype.kind in "fiub" and schema.all_numbers):
+            X = self._numbers(X)
+            if isinstance(X, list) and len(X[0]) == 1:
+                X = np.concatenate(X, dtype=np.float64)
+            elif type(X) is not np.ndarray or len(X) != 1:
+                return Table(X)
+        return self.tree_.served.leaf_of(X)
 
     def _per_row(self, X: Any, of_values: Any) -> Any:
         """Apply a function to each row's leaf value, or to each node's if those are fewer."""
-        if (leaf := self._only_leaf(X)) is not None:
-            return of_values(self.tree_.value[leaf : leaf + 1].copy())
-        table, tree = self._read(X), self.tree_
-        if table.n_rows < tree.node_count:
-            return of_values(tree.value.take(tree.apply(table, self.n_jobs), axis=0))
-        return look_up(tree.served, table, of_values(tree.value), self.n_jobs)
+        found, tree = self._leaf_or_table(X), self.tree_
+        if not isinstance(found, Table):
+            return of_values(tree.value[found : found + 1].copy())
+        if found.n_rows < tree.node_count:
+            return of_values(tree.value.take(tree.apply(found, self.n_jobs), axis=0))
+        return look_up(tree.served, found, of_values(tree.value), self.n_jobs)
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Return each row's class or value."""
@@ -50,10 +55,10 @@ class TreeModel(Reading, TreeShipping, Editing):
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
         """Return the number of each row's leaf."""
-        if (leaf := self._only_leaf(X)) is not None:
-            return np.array([leaf])
-        table = self._read(X)
-        return self.tree_.apply(table, self.n_jobs)
+        found = self._leaf_or_table(X)
+        return (
+            self.tree_.apply(found, self.n_jobs) if isinstance(found, Table) else np.array([found])
+        )
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Return a sparse matrix that marks the nodes on each row's path."""

@@ -7,15 +7,16 @@ from fasttree.kernels.runtime.arena import Arena, extended, room
 from fasttree.kernels.runtime.intrinsics import mix, peek, shift_right
 
 SLOTS_PER_STRING = 4  # at least, so that a probe nearly always ends at its first slot
+HASHED = 1 << 62  # marks the key of a string of eight bytes or more
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Known(Struct):
-    """A string that has been seen. `head` is its first eight bytes, padded with zeros."""
+    """A string that has been seen. The key of a short one holds its size and all of its bytes."""
 
-    head: int
+    key: int
     size: int
     address: int
-    hash: int
 
 
 class Numbering(Struct):
@@ -38,25 +39,36 @@ class Strings(Struct):
 
 
 @inline
-def _word(address: int, size: int, end: int) -> int:
-    """Read up to eight bytes, and nothing from `end` on."""
+def _key(address: int, size: int, end: int) -> int:
+    """Return a string's key, reading nothing from `end` on."""
+    if size >= 8:
+        key = at = 0
+        while at < size - 8:
+            key, at = mix(key, peek(address + at, np.int64)), at + 8
+        return int(mix(key, peek(address + size - 8, np.int64))) | HASHED
+    key = size << 56
     if address + 8 <= end:
-        spare = 32 - 4 * min(size, 8)  # in two steps, as a shift by 64 is undefined
-        return int(peek(address, np.int64)) & shift_right(shift_right(-1, spare), spare)
-    word = 0
-    for i in range(size):
-        word |= int(peek(address + i, np.uint8)) << (8 * i)
-    return word
+        return key | (int(peek(address, np.int64)) & ((1 << 8 * size) - 1))
+    for at in range(size):
+        key |= int(peek(address + at, np.uint8)) << 8 * at
+    return key
 
 
 @inline
-def _same_tail(first: int, second: int, size: int) -> bool:
-    """Compare two strings past their heads. The last word overlaps the one before it."""
-    differ = 0
-    for at in range(8, size, 8):
-        start = min(at, size - 8)
-        differ |= peek(first + start, np.int64) ^ peek(second + start, np.int64)
-    return differ == 0
+def _is_same(seen: Known, address: int, size: int) -> bool:
+    """Compare a long string with one of the same key. The last word overlaps the one before it."""
+    if seen.size != size:
+        return False
+    differ, at = peek(seen.address + size - 8, np.int64) ^ peek(address + size - 8, np.int64), 0
+    while at < size - 8:
+        differ |= peek(seen.address + at, np.int64) ^ peek(address + at, np.int64)
+        at += 8
+    return bool(differ == 0)
+
+
+@inline
+def _first_slot(key: int, last: int) -> int:
+    return int(shift_right(np.int64(np.uint64(key ^ key >> 29) * GOLDEN), 32)) & last
 
 
 @kernel
@@ -66,10 +78,39 @@ def _widen(numbering: Numbering) -> None:
     known = numbering.known = extended(numbering.arena, numbering.known, size)
     slots = numbering.slots = room(numbering.arena, numbering.slots, SLOTS_PER_STRING * size)
     for number in range(numbering.count):
-        slot = known[number].hash & (slots.size - 1)
+        slot = _first_slot(known[number].key, slots.size - 1)
         while slots[slot]:
             slot = (slot + 1) & (slots.size - 1)
         slots[slot] = number + 1
+
+
+@kernel
+def _number_known(numbering: Numbering, strings: Strings, codes: Span[int], start: int) -> int:
+    """Number strings from a row on. At the first new one, add it and return its row."""
+    origin, end, offsets = strings.origin, strings.end, strings.offsets
+    stride, size = strings.stride, strings.width
+    slots, known, last = numbering.slots, numbering.known, numbering.slots.size - 1
+    for row in range(start, codes.size):
+        if codes[row] < 0:
+            continue
+        address = origin + row * stride
+        if offsets.size:
+            address, size = origin + offsets[row], offsets[row + 1] - offsets[row]
+        key = _key(address, size, end)
+        slot = _first_slot(key, last)
+        while True:
+            number = slots[slot] - 1
+            if number < 0:
+                new = known[numbering.count]
+                new.key, new.size, new.address = key, size, address
+                codes[row], slots[slot] = numbering.count, numbering.count + 1
+                numbering.count += 1
+                return row
+            if known[number].key == key and (size < 8 or _is_same(known[number], address, size)):
+                break
+            slot = (slot + 1) & last
+        codes[row] = number
+    return codes.size
 
 
 @kernel
@@ -80,32 +121,11 @@ def number_strings(
 
     Return how many are new, and put their rows in `firsts`.
     """
-    origin, end, offsets, before = strings.origin, strings.end, strings.offsets, numbering.count
-    for row in range(codes.size):
-        if codes[row] < 0:
-            continue
+    row, n_new = -1, 0
+    while True:
         if numbering.count == numbering.known.size:
             _widen(numbering)
-        if offsets.size:
-            address, size = origin + offsets[row], offsets[row + 1] - offsets[row]
-        else:
-            address, size = origin + row * strings.stride, strings.width
-        head = _word(address, size, end)
-        key = mix(head, size)
-        for at in range(8, size, 8):
-            key = mix(key, peek(address + min(at, size - 8), np.int64))
-        slots, known = numbering.slots, numbering.known
-        slot = key & (slots.size - 1)
-        while slots[slot]:
-            seen = known[slots[slot] - 1]
-            if seen.head == head and seen.size == size and _same_tail(seen.address, address, size):
-                break
-            slot = (slot + 1) & (slots.size - 1)
-        if not slots[slot]:
-            new = known[numbering.count]
-            new.head, new.size, new.address, new.hash = head, size, address, key
-            firsts[numbering.count - before] = row
-            numbering.count += 1
-            slots[slot] = numbering.count
-        codes[row] = slots[slot] - 1
-    return numbering.count - before
+        row = _number_known(numbering, strings, codes, row + 1)
+        if row == codes.size:
+            return n_new
+        firsts[n_new], n_new = row, n_new + 1
