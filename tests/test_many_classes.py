@@ -41,3 +41,13 @@ def test_300_classes_split_at_the_optimum(criterion):
     y = random_labels(rng, X, 300)
     tree, _ = grow(Dataset(X), Labels(y), TreeParams(criterion=criterion, max_depth=3))
     assert shortfalls(tree, X, Problem(criterion, y), 3) == []
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_swept_nodes_leave_the_bins_and_their_siblings_histograms_alone(seed):
+    rng, n = np.random.default_rng(seed), 6000
+    X = random_table(rng, n)
+    y, data = random_labels(rng, X, 17 + 4 * seed), Dataset(X)
+    first, second = (grow(data, Labels(y), TreeParams(max_depth=7))[0] for _ in range(2))
+    assert shortfalls(first, X, Problem("gini", y), 7) == []
+    assert_same_bits(first, second)

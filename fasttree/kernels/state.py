@@ -166,9 +166,13 @@ class Tier(Struct):
     """Ordered buckets of one feature: its bins, or the parts of one bucket of the tier above."""
 
     n: int
+    # These three may be borrowed from a histogram and the bins, so only `own_*` may be reused.
     table: Span[int]
     low: Span[float]
     high: Span[float]
+    own_table: Span[int]
+    own_low: Span[float]
+    own_high: Span[float]
     base: Span[int]  # the cell of all rows before the first bucket
     bounds: Span[float]
     blurred: bool  # its thresholds are unknown, so it only bounds, the boundaries included

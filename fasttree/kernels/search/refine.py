@@ -161,9 +161,9 @@ def cut_range(
 def fill_tier(work: Worker, tier: Tier, n_buckets: int, start: int, n: int) -> None:
     """Make a tier's cells and ranges from n gathered rows, whose buckets are `work.buckets`."""
     arena, size = work.job.arena, n_buckets * work.focus.width
-    table = tier.table = room(arena, tier.table, size)
-    low = tier.low = room(arena, tier.low, n_buckets)
-    high = tier.high = room(arena, tier.high, n_buckets)
+    table = tier.table = tier.own_table = room(arena, tier.own_table, size)
+    low = tier.low = tier.own_low = room(arena, tier.own_low, n_buckets)
+    high = tier.high = tier.own_high = room(arena, tier.own_high, n_buckets)
     tier.n, tier.next = n_buckets, 0
     clear(table, size)
     for bucket in range(n_buckets):
