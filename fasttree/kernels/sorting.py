@@ -28,6 +28,8 @@ def sort(keys: Span[float], items: Span[I32], n: int, ranks: Span[int], team: Te
     """
     taken = ranks + 2 * RUN
     for start in range(0, n, RUN):
+        if team.stopped:
+            return
         size = min(RUN, n - start)
         rank(keys + start, size, ranks)
         for i in range(size):

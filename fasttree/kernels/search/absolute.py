@@ -49,10 +49,12 @@ def _unlink_all(work: Worker, output: int, order: Span[I32], step: int, out: Spa
     """
     focus, n, links = work.focus, work.focus.n, work.links
     places, targets = focus.target_places + output * n, focus.targets + output * (n + 2)
+    team = work.job.team
+    if team.stopped:
+        return
     copy(links, focus.linked + output * LINK * (n + 2), LINK * (n + 2))
     total, whole = focus.cell[output * work.job.layout.lanes + 1], focus.totals.weight
     middle, below, lighter = 1, 0, 0  # the median's place, and the sum and weight before it
-    team = work.job.team
     for count in range(n):
         if team.stopped:
             return
@@ -128,13 +130,11 @@ def link_targets(work: Worker) -> None:
         links, targets = focus.linked + output * LINK * (n + 2), focus.targets + output * (n + 2)
         heaviest = 1
         for place in range(n + 2):
+            if job.team.stopped:
+                return
             row = links + LINK * place
-            row[BEFORE], row[AFTER], row[SUM], row[WEIGHT] = (
-                max(place - 1, 0),
-                min(place + 1, n + 1),
-                0,
-                0,
-            )
+            row[BEFORE], row[AFTER] = max(place - 1, 0), min(place + 1, n + 1)
+            row[SUM] = row[WEIGHT] = 0
             if 0 < place <= n:
                 member = members[place - 1]
                 focus.target_places[output * n + member] = place
@@ -202,6 +202,8 @@ def search_absolute(work: Worker, feature: int, n_gathered: int, best: Split) ->
         keys[present], order[present] = values[member], member
         present += not math.isnan(values[member])
     sort(keys, order, present, work.ranks, work.job.team)
+    if work.job.team.stopped:
+        return
     for member in range(n):
         if math.isnan(values[member]):
             keys[present + n_missing], order[present + n_missing] = math.nan, member
