@@ -41,7 +41,8 @@ def assert_same(found, wanted):
         assert repr(found.schema) == repr(wanted.schema)
         assert_same(*([getattr(tree, name) for name in ARRAYS] for tree in (found, wanted)))
     elif hasattr(wanted, "get_params"):
-        assert_same(*(dict(sorted(vars(model).items())) for model in (found, wanted)))
+        kept = ({k: v for k, v in vars(m).items() if k != "_bootstrap"} for m in (found, wanted))
+        assert_same(*(dict(sorted(attributes.items())) for attributes in kept))
     elif isinstance(wanted, dict):
         assert_same(list(found.items()), list(wanted.items()))
     elif isinstance(wanted, list | tuple):

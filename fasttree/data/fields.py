@@ -211,7 +211,7 @@ def _learn(values: Any, categorical: bool | None) -> tuple[Field, NDArray[Any]]:
         field, numbers = _as_quantities(found, kind)
         return field, _by_row(numbers, codes)
     kept = ~pd.isna(found)
-    check_limit("levels", np.count_nonzero(kept), MAX_LEVELS)
+    check_limit("levels", int(np.count_nonzero(kept)), MAX_LEVELS)
     found = _as_objects(found)
     levels = dict.fromkeys(found[kept].tolist())
     if not levels:

@@ -107,6 +107,7 @@ class Forest(MultiOutputMixin, Ensemble):
             message = "some rows were in every tree's sample, so the out-of-bag score omits them"
             warnings.warn(message, stacklevel=3)
         seen, value = votes > 0, sums / np.where(votes > 0, votes, np.nan)[:, None, None]
+        guess: NDArray[Any]
         if isinstance(target, Labels):
             truth, guess = target.slots - target.offsets[:-1], value.argmax(axis=2)
             name, metric, shown = "oob_decision_function_", _all_right, value.transpose(0, 2, 1)

@@ -30,7 +30,7 @@ class TreeModel(Reading, TreeShipping, Editing):
 
     def _leaf_or_table(self, X: Any) -> int | Table:
         """Return the leaf of a single row, which needs none of a batch's set-up, or else X."""
-        schema = self.__dict__.get("schema_")
+        schema: Any = self.__dict__.get("schema_")
         ready = type(X) is np.ndarray and schema and X.shape == (1, schema.n_features)
         if not (ready and X.dtype.kind in "fiub" and schema.all_numbers):
             X = self._numbers(X)
