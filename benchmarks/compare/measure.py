@@ -11,12 +11,13 @@ from benchmarks.compare import libraries
 from benchmarks.compare.workloads import WORKLOADS
 
 SHAP_ROWS, WARM_ROWS = 20_000, 5000
-SECONDS = 1.5  # a step is repeated until it has taken this long, and its best time counts
+# A step is repeated for SECONDS, and at least twice unless it is SLOW. The best counts.
+SECONDS, SLOW = 1.5, 8
 
 
 def best_time(call):
     times = []
-    while sum(times) < SECONDS and len(times) < 2000:
+    while sum(times) < (SECONDS if len(times) > 1 else SLOW) and len(times) < 2000:
         started = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - started)
