@@ -1,5 +1,6 @@
 """Operations that Numba lacks, in portable LLVM IR. They exist only inside kernels."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -72,6 +73,10 @@ def _atomic(operation: str) -> Callable[..., Any]:
     return emit
 
 
+def _atomic_read(builder: Any, address: Any) -> Any:
+    return builder.load_atomic(builder.inttoptr(address, INT64.as_pointer()), "acquire", 8)
+
+
 def _single_bits(builder: Any, value: Any) -> Any:
     return builder.sext(builder.bitcast(builder.fptrunc(value, ir.FloatType()), INT32), INT64)
 
@@ -115,6 +120,14 @@ free = _simple("free", VOID(INT), _free)
 # Both take the address of an int64, and return what it held before.
 atomic_add = _simple("atomic_add", INT(INT, INT), _atomic("add"))
 atomic_swap = _simple("atomic_swap", INT(INT, INT), _atomic("xchg"))
+atomic_read = _simple("atomic_read", INT(INT), _atomic_read)
+
+
+@intrinsic
+def give_way(_: Any) -> Any:
+    """Let another thread have this core."""
+    name = "SwitchToThread" if os.name == "nt" else "sched_yield"
+    return types.int32(), lambda context, builder, sig, args: call_c(builder, name, INT32)
 
 
 @intrinsic

@@ -1,7 +1,10 @@
 """All thread policy: who may launch Numba's threads, and how a long kernel is interrupted.
 
 A parallel step is a *task*, a serial kernel `(state, member, index)`. `each` runs it for every
-index, through the one `prange` below or in a plain loop. Results never depend on which.
+index, on a team or in a plain loop. Results never depend on which.
+
+A tree takes thousands of steps, and a launch can cost 0.2 ms on Numba's TBB layer.
+So the one `prange` below is launched once a call: one member leads, and the others wait for steps.
 """
 
 import contextlib
@@ -17,7 +20,14 @@ import numba
 from numba import prange
 lazy import joblib
 
-from fasttree.kernels.runtime.intrinsics import address_of, atomic_add, atomic_swap, run_task
+from fasttree.kernels.runtime.intrinsics import (
+    address_of,
+    atomic_add,
+    atomic_read,
+    atomic_swap,
+    give_way,
+    run_task,
+)
 from fasttree.kernels.runtime.jit import inline, kernel, parallel_kernel
 from fasttree.kernels.runtime.memory import Struct
 
@@ -27,53 +37,105 @@ POLL_SECONDS = 0.1
 THREADED_CELLS = 30_000
 FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, in the flags of /proc/self/stat
 
+SPINS = 2000  # of a waiting thread, before it lets others have its core
+UNCLAIMED, UNFINISHED, ARRIVED = 0, 8, 16  # the bytes before each of a team's counters
+
 _launcher = threading.Lock()
 
 
 class Team(Struct):
-    """The threads that work for one call. `state` and `task` are addresses."""
+    """The threads that work for one call, and their step. `task` and `state` are addresses."""
 
-    next: int  # first, for `atomic_add`
+    unclaimed: int
+    unfinished: int
+    arrived: int  # how many members have, or negative once the lead is done
+    task: int
+    state: int
+    count: int
     size: int
     launch: Callable[[Team], None]
     busy: bool
     stopped: bool
-    task: int
-    state: int
-    count: int
+
+
+@inline
+def _run(team: Team, task: int, state: int, member: int, index: int) -> None:
+    """Run one task. An exception would be lost in `prange`, so note it."""
+    if not (team.stopped or run_task(task, state, member, index)):
+        team.stopped = True
 
 
 @kernel
-def drain(team: Team, member: int, _: int) -> None:
-    """Run tasks until none is left. An exception would be lost in `prange`, so note it."""
-    while not team.stopped:
-        index = atomic_add(address_of(team), 1)
-        if index >= team.count:
-            break
-        if not run_task(team.task, team.state, member, index):
-            team.stopped = True
+def _take_part(team: Team, member: int) -> None:
+    """Run the step's tasks until all are claimed. A claim keeps the lead from the next step."""
+    while True:
+        unclaimed = atomic_add(address_of(team) + UNCLAIMED, -1)
+        if unclaimed <= 0:
+            return
+        _run(team, team.task, team.state, member, team.count - unclaimed)
+        atomic_add(address_of(team) + UNFINISHED, -1)
 
 
-@parallel_kernel
-def launch(team: Team) -> None:
-    """Run `drain` on all members at once."""
-    task, state = address_of(drain), address_of(team)
-    for member in prange(team.size):
-        run_task(task, state, member, 0)
+@inline
+def _wait(spins: int) -> int:
+    if spins > SPINS:
+        give_way()
+    return spins + 1
 
 
 @kernel
 def run_all(team: Team, task: int, state: int, member: int, count: int) -> None:
     """See `each`."""
     if team.size > 1 and count > 1 and not team.busy:
-        team.next, team.task, team.state, team.count = 0, task, state, count
-        team.busy = True
-        team.launch(team)
+        team.task, team.state, team.count, team.unfinished = task, state, count, count
+        team.busy, spins = True, 0
+        atomic_swap(address_of(team) + UNCLAIMED, count)
+        _take_part(team, member)
+        while atomic_read(address_of(team) + UNFINISHED):
+            spins = _wait(spins)
         team.busy = False
     else:
         for index in range(count):
-            if team.stopped or not run_task(task, state, member, index):
-                team.stopped = True
+            _run(team, task, state, member, index)
+    if team.stopped:
+        raise MemoryError
+
+
+@kernel
+def _lead(team: Team, _: int, __: int) -> None:
+    run_all(team, team.task, team.state, 0, team.count)
+
+
+@kernel
+def attend(team: Team, _: int, __: int) -> None:
+    """Lead if first, and else help. Nobody waits for a member that has not begun."""
+    member, spins = atomic_add(address_of(team) + ARRIVED, 1), 0
+    if member == 0:
+        _run(team, address_of(_lead), address_of(team), 0, 0)
+        atomic_swap(address_of(team) + ARRIVED, -team.size - 1)
+    while atomic_read(address_of(team) + ARRIVED) > 0:
+        spins = _wait(spins)
+        if atomic_read(address_of(team) + UNCLAIMED) > 0:
+            _take_part(team, member)
+            spins = 0
+
+
+@parallel_kernel
+def launch(team: Team) -> None:
+    """Have all members `attend` at once."""
+    task, state = address_of(attend), address_of(team)
+    for member in prange(team.size):
+        run_task(task, state, member, 0)
+
+
+@kernel
+def convene(team: Team, task: int, state: int, count: int) -> None:
+    """Run one step, and those that its tasks share, on the team's threads."""
+    if team.size > 1:
+        team.task, team.state, team.count, team.arrived = task, state, count, 0
+        team.launch(team)
+    else:
+        run_all(team, task, state, 0, count)
     if team.stopped:
         raise MemoryError
 
@@ -178,6 +240,6 @@ def run_tasks(
     poll: Callable[[], None] | None = None,
 ) -> None:
     """`each`, called from Python."""
-    run_all.entry  # noqa: B018 - compile here, where Ctrl-C can reach the compiler
-    arguments = team, task.address, state._address, 0, count
-    interruptible(team, cells, lambda: run_all(*arguments), poll)
+    convene.entry  # noqa: B018 - compile here, where Ctrl-C can reach the compiler
+    arguments = team, task.address, state._address, count
+    interruptible(team, cells, lambda: convene(*arguments), poll)
