@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.kernels.runtime import inline, kernel
-from fasttree.kernels.runtime.intrinsics import float_bits, greater, lesser
+from fasttree.kernels.runtime.intrinsics import float_bits, greater, lesser, to_float
 from fasttree.kernels.scoring import (
     branch_score,
     chain_score,
@@ -104,9 +104,9 @@ def _gini_bounds(scan: Scan, n: int) -> None:
     weights, gains, counts, out = scan.weights, scan.gains, scan.counts, scan.bounds
     whole, floor, widest = scan.node.weight, scan.floor, scan.node.widest
     for i in range(n):
-        before = float(weights[i]) * float(whole - weights[i])
-        after = float(weights[i + 1]) * float(whole - weights[i + 1])
-        own, product = float(weights[i + 1] - weights[i]), greater(lesser(before, after), 1.0)
+        before = to_float(weights[i]) * to_float(whole - weights[i])
+        after = to_float(weights[i + 1]) * to_float(whole - weights[i + 1])
+        own, product = to_float(weights[i + 1] - weights[i]), greater(lesser(before, after), 1.0)
         stray = widest * own * lesser(own * (whole / 4), product)
         stray = stray if counts[i + 1] - counts[i] > 1 else 0.0
         edge = greater(gains[i], gains[i + 1])

@@ -24,10 +24,11 @@ def _octave_step(distance: float) -> int:
 @inline
 def cell_of(value: float, centre: float, origin: int) -> int:
     """Return a value's table cell, which never falls as the value rises."""
-    bits = single_bits(value - centre + 0.0)
-    size = bits & 0x7FFFFFFF
-    step = min(max(int(np.int32((size >> 16) - origin)), 0), HALF_TABLE - 1)  # 32 bits: more lanes
-    return TABLE - 1 if size > 0x7F800000 else int(HALF_TABLE + (step ^ (bits >> 31)))
+    bits = np.int32(single_bits(value - centre + 0.0))  # all in 32 bits, for more lanes
+    size = np.int32(bits & 0x7FFFFFFF)
+    step = min(max(np.int32((size >> 16) - origin), np.int32(0)), np.int32(HALF_TABLE - 1))
+    cell = np.int32(HALF_TABLE + (step ^ np.int32(bits >> 31)))
+    return int(np.int32(TABLE - 1) if math.isnan(value) else cell)
 
 
 @kernel

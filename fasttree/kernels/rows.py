@@ -27,31 +27,31 @@ def read_rows(work: Worker, first: int, members: Span[I32], n: int) -> None:
         rows[i] = entries[members[i] * stride] & mask
 
 
-@inline
-def visit_codes(visit: Any, state: Any, work: Worker, feature: int, first: int, n: int) -> int:
-    """Call `count = visit(state, count, i, code)` for n entries, and return the last count."""
-    job, count = work.job, 0
+@kernel
+def read_codes(work: Worker, feature: int, first: int, n: int) -> None:
+    """Put the codes of n entries in `work.own_codes`. It does no more, so misses overlap."""
+    job, out = work.job, work.own_codes
     stride, mask = job.stride, (1 << job.row_bits) - 1
     entries = job.entries + (work.focus.start + first) * stride
     codes, step = feature_codes(job.bins, feature), 1
     if work.focus.n * DENSE >= job.bins.n_rows or job.bins.n_rows <= CACHED_ROWS:
         for i in range(n):
-            count = visit(state, count, i, codes[entries[i * stride] & mask])
-        return count
+            out[i] = codes[entries[i * stride] & mask]
+        return
     if work.focus.n <= BANDED_ROWS:
         codes, step = group_codes(job.bins, feature // GROUP) + feature % GROUP, job.bins.row_bytes
     for i in range(n):
         prefetch(codes.address + (entries[(i + FAR_AHEAD) * stride] & mask) * step)
-        count = visit(state, count, i, codes[(entries[i * stride] & mask) * step])
-    return count
+        out[i] = codes[(entries[i * stride] & mask) * step]
 
 
 @inline
-def look_up(state: Any, count: int, i: int, code: int) -> int:
-    """A visit that writes `out[i] = of_codes[code]`."""
-    out, of_codes = state
-    out[i] = of_codes[code]
-    return count
+def look_up(work: Worker, feature: int, first: int, n: int, of_codes: Any, out: Any) -> None:
+    """Put what belongs to the code of each of n entries in `out`."""
+    read_codes(work, feature, first, n)
+    codes = work.own_codes
+    for i in range(n):
+        out[i] = of_codes[codes[i]]
 
 
 @inline
@@ -69,7 +69,7 @@ def read_values(work: Worker, feature: int, first: int, n: int, out: Span[float]
         size, chunk = min(CHUNK, n - at), out + at
         if from_codes:
             high = job.bins.high + feature * job.bins.pitch
-            visit_codes(look_up, (chunk, high), work, feature, first + at, size)
+            look_up(work, feature, first + at, size, high, chunk)
         else:
             read_rows(work, first + at, work.iota, size)
             job.columns.read(job.columns, feature, 0, work.rows, size, chunk)

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from fasttree.kernels.runtime import Span, Struct, inline
-from fasttree.kernels.runtime.intrinsics import float_bits, from_bits, greater, lesser
+from fasttree.kernels.runtime.intrinsics import float_bits, from_bits, greater, lesser, to_float
 from fasttree.kernels.sums import Scan, Totals
 
 ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
@@ -33,7 +35,7 @@ def log2(x: float) -> float:
     z2 = z * z
     even = 1 + z2 * (1 / 5 + z2 * (1 / 9 + z2 * (1 / 13 + z2 * (1 / 17))))
     odd = 1 / 3 + z2 * (1 / 7 + z2 * (1 / 11 + z2 * (1 / 15 + z2 * (1 / 19))))
-    return float((shifted >> 52) - 1023 + (2 / math.log(2)) * s * (even + z * odd))
+    return float(np.int32(shifted >> 52) - 1023.0 + (2 / math.log(2)) * s * (even + z * odd))
 
 
 @inline
@@ -43,12 +45,14 @@ def column_sums(scan: Scan, k: int) -> Span[int]:
 
 @inline
 def _at(term: Any, part: int, total: int, weight: int, whole: int, ridge: float) -> Any:
-    return term(float(part), float(total - part), weight + ridge, (whole - weight) + ridge)
+    left, right = to_float(weight) + ridge, to_float(whole - weight) + ridge
+    return term(to_float(part), to_float(total - part), left, right)
 
 
 @inline
 def _pair_at(term: Any, part: int, total: int, weight: int, whole: int) -> Any:
-    a, b, left, right = float(part), float(total - part), float(weight), float(whole - weight)
+    a, b = to_float(part), to_float(total - part)
+    left, right = to_float(weight), to_float(whole - weight)
     return term(a, b, left, right) + term(left - a, right - b, left, right)
 
 
@@ -101,13 +105,14 @@ def variance_bounds(scan: Scan, n: int, edges: Span[float]) -> None:
     for k in range(node.n_columns):
         parts = column_sums(scan, k)
         for i in range(n):
-            own = float(parts[i + 1] - parts[i])
-            mean_part = own * own / greater(float(weights[i + 1] - weights[i]), 1.0)
-            out[i] = (out[i] if k else (squares[i + 1] - squares[i]) * unscale) - mean_part
+            own = to_float(parts[i + 1] - parts[i])
+            mean_part = own * own / greater(to_float(weights[i + 1] - weights[i]), 1.0)
+            out[i] = (out[i] if k else to_float(squares[i + 1] - squares[i]) * unscale) - mean_part
     for i in range(n):
-        before = (weights[i] + ridge) * (whole - weights[i] + ridge)
-        after = (weights[i + 1] + ridge) * (whole - weights[i + 1] + ridge)
-        reach = (weights[i + 1] - weights[i]) * (whole / 4 + ridge / 2) / lesser(before, after)
+        before = (to_float(weights[i]) + ridge) * (to_float(whole - weights[i]) + ridge)
+        after = (to_float(weights[i + 1]) + ridge) * (to_float(whole - weights[i + 1]) + ridge)
+        own = to_float(weights[i + 1] - weights[i])
+        reach = own * (whole / 4 + ridge / 2) / lesser(before, after)
         stray = math.sqrt(greater(out[i], 0.0) * lesser(reach, 1.0))
         root = math.sqrt(greater(edges[i], edges[i + 1])) + stray
         out[i] = root * root

@@ -204,6 +204,7 @@ class Worker(Struct):
     codes: Span[I32]
     picks: Span[I32]
     values: Span[float]
+    own_codes: Span[U8]
     sides: Span[U8]
     ranks: Span[int]
     # As large as they need to be.

@@ -38,6 +38,7 @@ def equip(job: Job, member: int) -> Worker:
         work.picks, work.unranked = room(arena, work.picks, size), room(arena, work.unranked, size)
         work.values, work.ranks = room(arena, work.values, size), room(arena, work.ranks, size)
         work.sides, work.aims = room(arena, work.sides, size), room(arena, work.aims, 2 * BAND)
+        work.own_codes = room(arena, work.own_codes, size)
         work.home.side_of_code = room(arena, work.home.side_of_code, CODES)
         work.home.extremes = room(arena, work.home.extremes, 2)
         iota(work, size)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from fasttree.kernels.routing import goes_right, level_of
-from fasttree.kernels.rows import has_codes, look_up, read_rows, read_values, visit_codes
+from fasttree.kernels.rows import has_codes, look_up, read_rows, read_values
 from fasttree.kernels.runtime import I32, U8, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import address_of, copy, greater, lesser, span_at
@@ -69,7 +69,7 @@ def _find_sides(work: Worker, first: int, n: int) -> None:
         _route(work, work.iota, n)
         return
     sides, picks, asked = work.sides, work.picks, 0
-    visit_codes(look_up, (sides, work.focus.side_of_code), work, feature, first, n)
+    look_up(work, feature, first, n, work.focus.side_of_code, sides)
     words = span_at(np.int64, sides.address, sides.size >> 3)
     for word in range((n + 7) >> 3 if work.job.rules.exact else 0):
         if words[word] & ASK * 0x0101010101010101:

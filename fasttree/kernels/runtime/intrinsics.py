@@ -131,6 +131,22 @@ def give_way(_: Any) -> Any:
 
 
 @intrinsic
+def to_float(_: Any, value: Any) -> Any:
+    """`float`, for loops that should vectorise. Before AVX-512, x86 converts by two halves."""
+
+    def codegen(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        features, double = context.codegen().magic_tuple()[2], ir.DoubleType()
+        if "+sse2" not in features or "+avx512dq" in features:
+            return builder.sitofp(args[0], double)
+        low = builder.or_(builder.and_(args[0], INT64(0xFFFFFFFF)), INT64(0x4330000000000000))
+        high = builder.xor(builder.lshr(args[0], INT64(32)), INT64(0x4530000080000000))
+        upper = builder.fsub(builder.bitcast(high, double), double(2.0**84 + 2.0**63 + 2.0**52))
+        return builder.fadd(upper, builder.bitcast(low, double))
+
+    return FLOAT(INT), codegen
+
+
+@intrinsic
 def peek(_: Any, address: Any, kind: Any) -> Any:
     """Read a value of a NumPy scalar type at any address, aligned or not."""
     stored = kind.instance_type

@@ -1,10 +1,9 @@
 """A feature's bins in the node in hand, and the rows of the *live* ones, which could still win."""
 
-from typing import Any
 
 from fasttree.kernels.histogram import cells_of
-from fasttree.kernels.rows import read_rows, visit_codes
-from fasttree.kernels.runtime import U8, Span, inline, kernel
+from fasttree.kernels.rows import read_codes, read_rows
+from fasttree.kernels.runtime import U8, Span, kernel
 from fasttree.kernels.runtime.intrinsics import address_of, atomic_add, copy, span_at
 from fasttree.kernels.search.refine import open_tiers, reserve_gathered
 from fasttree.kernels.state import CHUNK, Tier, Worker, join, share
@@ -23,21 +22,20 @@ def open_bins(work: Worker, feature: int) -> Tier:
     return tier
 
 
-@inline
-def _pick_live(state: Any, count: int, i: int, code: int) -> int:
-    picks, codes, live = state
-    picks[count], codes[count] = i, code
-    return int(count + live[code])
-
-
 @kernel
 def read_live(work: Worker, feature: int, live: Span[U8], first: int, n: int) -> int:
     """Read the raw values of those of n entries whose bins are live, and return how many they are.
 
     They go to `work.values`, their codes to `work.codes` and their places to `work.picks`.
     """
-    columns, picks = work.job.columns, work.picks
-    count = visit_codes(_pick_live, (picks, work.codes, live), work, feature, first, n)
+    columns, picks, codes, own = work.job.columns, work.picks, work.codes, work.own_codes
+    read_codes(work, feature, first, n)
+    count = 0
+    for i in range(n):
+        picks[count] = i
+        count += live[own[i]]
+    for i in range(count):
+        codes[i] = own[picks[i]]
     read_rows(work, first, picks, count)
     columns.read(columns, feature, 0, work.rows, count, work.values)
     return count
