@@ -14,7 +14,7 @@ TURN_ROWS, TURN_FEATURES = 4096, 16
 SCATTERED, ADJACENT, EVEN = 0, 1, 2
 FULL_PITCH = CODES + 4  # the cells of a feature with many bins: so no two start at one page offset
 ROWS_TO_TALLY, MOST_TALLIED = 2 * CODES, 0xFFFF  # for each class, and at a time
-SLOT_TALLIES = BAND * CODES + 32  # with a line to spare, so that classes use different cache sets
+PAIR_TALLIES = BAND * CODES + 16  # with a line to spare, so that classes use different cache sets
 
 
 @kernel
@@ -103,41 +103,44 @@ def _fill(read: Any, work: Worker, item: int, start: int, n: int, table: Span[in
 
 @kernel
 def _tally(work: Worker, group: int, n_features: int, start: int, n: int) -> None:
-    """Count n entries in `work.tallies[slot, feature, code]`, for the features from a group on."""
+    """Count n entries in `work.tallies[pair, feature, code]`, for the features from a group on."""
     job, tallies = work.job, work.tallies
     bits, row_bytes, entries = job.row_bits, job.bins.row_bytes, job.entries + start
     rows, codes = (1 << bits) - 1, group_codes(job.bins, group)
     for i in range(n):
         prefetch(codes.address + (entries[i + AHEAD] & rows) * row_bytes)
-        own = apart(codes + (entries[i] & rows) * row_bytes)
-        counts = apart(tallies + (entries[i] >> bits) * SLOT_TALLIES)
+        own, slot = apart(codes + (entries[i] & rows) * row_bytes), entries[i] >> bits
+        counts, one = apart(tallies + (slot >> 1) * PAIR_TALLIES), 1 << 16 * (slot & 1)
         for quad in range(0, BAND, 4):  # constant limits, so that both loops unroll
             if quad < n_features:
                 for j in range(4):
-                    counts[(quad + j) * CODES + own[quad + j]] += 1
+                    counts[(quad + j) * CODES + own[quad + j]] += one
 
 
 @kernel
 def fill_counts(work: Worker, item: int, start: int, n: int, table: Span[int]) -> None:
-    """Where it pays, count in 16 bits first: then a whole band's cells fit in the first cache."""
+    """Where it pays, count in 16 bits first: then a whole band's cells fit in the first cache.
+
+    Two classes share a 32-bit tally, as some processors take twice as long over a narrower one.
+    """
     job, slots, aims, count = work.job, work.focus.width, work.aims, _aim(work, item, table)
-    lowest = aims[0] & -GROUP
+    lowest, size = aims[0] & -GROUP, (slots + 1) // 2 * PAIR_TALLIES
     n_features = aims[2 * count - 2] + 1 - lowest
     if job.stride > 1 or n < slots * ROWS_TO_TALLY or 3 * count < n_features:
         _fill(read_count, work, item, start, n, table)
         return
-    work.tallies = room(job.arena, work.tallies, slots * SLOT_TALLIES)
+    work.tallies = room(job.arena, work.tallies, size)
     feature = (item >> BAND) * BAND + lowest
     for first in range(start, start + n, MOST_TALLIED):
-        clear(work.tallies, slots * SLOT_TALLIES)
+        clear(work.tallies, size)
         _tally(work, feature // GROUP, n_features, first, min(MOST_TALLIED, start + n - first))
         for k in range(count):
             j = aims[2 * k] - lowest
             for slot in range(slots):
                 cells = span_at(table, aims[2 * k + 1], CODES * slots) + slot
-                counts = work.tallies + (slot * SLOT_TALLIES + j * CODES)
+                counts = work.tallies + ((slot >> 1) * PAIR_TALLIES + j * CODES)
                 for code in range(job.bins.n_bins[feature + j] + 1):
-                    cells[code * slots] += counts[code]
+                    cells[code * slots] += counts[code] >> 16 * (slot & 1) & 0xFFFF
 
 
 @kernel

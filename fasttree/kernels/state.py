@@ -9,7 +9,7 @@ from typing import Any
 
 from fasttree.kernels.binning import Bins
 from fasttree.kernels.columns import Columns
-from fasttree.kernels.runtime import I32, U8, U16, Ref, Span, Struct, inline
+from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline
 from fasttree.kernels.runtime.arena import Arena
 from fasttree.kernels.runtime.threads import Team, each
 from fasttree.kernels.scoring import Scorer
@@ -213,7 +213,7 @@ class Worker(Struct):
     own_table: Span[int]
     private: Span[int]
     aims: Span[int]
-    tallies: Span[U16]
+    tallies: Span[I32]
     aside: Span[int]
     base: Span[int]
     ranked: Span[I32]

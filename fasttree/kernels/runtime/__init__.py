@@ -6,6 +6,6 @@ state lives in structs that are passed by pointer, and each kernel is compiled o
 """
 
 from fasttree.kernels.runtime.jit import inline, kernel
-from fasttree.kernels.runtime.memory import I32, U8, U16, Ref, Span, Struct, span
+from fasttree.kernels.runtime.memory import I32, U8, Ref, Span, Struct, span
 
-__all__ = ["I32", "U8", "U16", "Ref", "Span", "Struct", "inline", "kernel", "span"]
+__all__ = ["I32", "U8", "Ref", "Span", "Struct", "inline", "kernel", "span"]

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 type U8 = int
-type U16 = int
 type I32 = int
 type Ref[T] = T
 """A field that points at a struct. A field annotated with the struct itself embeds it."""
@@ -20,7 +19,7 @@ WORD = 8
 DATA_OFFSET, _word_at = object.__basicsize__, ctypes.c_int64.from_address
 DTYPES: frozendict[Any, np.dtype[Any]] = frozendict(
     (kind, np.dtype(code))
-    for kind, code in ((U8, "u1"), (U16, "u2"), (I32, "i4"), (int, "i8"), (float, "f8"))
+    for kind, code in ((U8, "u1"), (I32, "i4"), (int, "i8"), (float, "f8"))
 )
 
 

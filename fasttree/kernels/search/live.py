@@ -1,6 +1,5 @@
 """A feature's bins in the node in hand, and the rows of the *live* ones, which could still win."""
 
-
 from fasttree.kernels.histogram import cells_of
 from fasttree.kernels.rows import read_codes, read_rows
 from fasttree.kernels.runtime import U8, Span, kernel
