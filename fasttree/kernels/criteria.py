@@ -22,6 +22,7 @@ from fasttree.kernels.scoring import (
     column_sums,
     gains_of,
     log2,
+    sides,
     variance_bounds,
 )
 from fasttree.kernels.sums import Scan, Totals
@@ -95,28 +96,42 @@ def _gini_corners(scan: Scan, n: int, start: int) -> None:
     class_bounds(_variance, scan, n, start)
 
 
-@kernel
-def _gini_bounds(scan: Scan, n: int) -> None:
-    """Take corners only in the stretches where squared error's bound reaches `scan.floor`.
+@inline
+def _screen_gini(scan: Scan, n: int, narrow: bool) -> None:
+    """Make a bucket's bound negative if squared error's bound is below `scan.floor`.
 
     Multiplied out, that test needs no root, no division and no pass over the classes.
     """
     weights, gains, counts, out = scan.weights, scan.gains, scan.counts, scan.bounds
     whole, floor, widest = scan.node.weight, scan.floor, scan.node.widest
     for i in range(n):
-        before = to_float(weights[i]) * to_float(whole - weights[i])
-        after = to_float(weights[i + 1]) * to_float(whole - weights[i + 1])
-        own, product = to_float(weights[i + 1] - weights[i]), greater(lesser(before, after), 1.0)
+        before, after = sides(weights[i], whole, narrow), sides(weights[i + 1], whole, narrow)
+        own = after[0] - before[0] if narrow else to_float(weights[i + 1] - weights[i])
+        product = greater(lesser(before[0] * before[1], after[0] * after[1]), 1.0)
         stray = widest * own * lesser(own * (whole / 4), product)
         stray = stray if counts[i + 1] - counts[i] > 1 else 0.0
         edge = greater(gains[i], gains[i + 1])
         gap = (floor - edge) * product - stray
         out[i] = 0.0 if gap * abs(gap) <= 4 * edge * stray * product else -1.0
+
+
+@kernel
+def _gini_bounds(scan: Scan, n: int) -> None:
+    """Take corners only in the stretches that pass the screen."""
+    if scan.node.narrow:
+        _screen_gini(scan, n, True)
+    else:
+        _screen_gini(scan, n, False)
+    out = scan.bounds
     start = 0
     for first in range(0, n + STRETCH, STRETCH):
         signs = -1
-        for i in range(first, min(first + STRETCH, n)):
-            signs &= float_bits(out[i])
+        if first + STRETCH <= n:
+            for i in range(STRETCH):  # a constant limit, so that the loop unrolls
+                signs &= float_bits(out[first + i])
+        else:
+            for i in range(first, n):
+                signs &= float_bits(out[i])
         if signs < 0:
             if start < min(first, n):
                 _gini_corners(scan, min(first, n) - start, start)

@@ -12,6 +12,7 @@ from fasttree.kernels.sums import Scan, Totals
 
 ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 ONE_BITS = 0x3FF0000000000000
+TWO_TO_52_BITS = 0x4330000000000000
 MANTISSA = (1 << 52) - 1
 
 
@@ -44,55 +45,81 @@ def column_sums(scan: Scan, k: int) -> Span[int]:
 
 
 @inline
-def _at(term: Any, part: int, total: int, weight: int, whole: int, ridge: float) -> Any:
-    left, right = to_float(weight) + ridge, to_float(whole - weight) + ridge
-    return term(to_float(part), to_float(total - part), left, right)
+def as_float(value: int, narrow: bool) -> float:
+    """Convert a sum. A `narrow` one fits a mantissa, which saves most of the instructions."""
+    return float(from_bits(value | TWO_TO_52_BITS) - 2.0**52 if narrow else to_float(value))
 
 
 @inline
-def _pair_at(term: Any, part: int, total: int, weight: int, whole: int) -> Any:
-    a, b = to_float(part), to_float(total - part)
-    left, right = to_float(weight), to_float(whole - weight)
+def sides(part: int, total: int, narrow: bool) -> tuple[float, float]:
+    """Return a part and the rest."""
+    left = as_float(part, narrow)
+    return left, total - left if narrow else to_float(total - part)
+
+
+@inline
+def _at(term: Any, part: int, total: int, weight: int, node: Any, narrow: bool) -> Any:
+    """Return a column's term. `node` is its weight and its ridge."""
+    (a, b), (left, right) = sides(part, total, narrow), sides(weight, node[0], narrow)
+    return term(a, b, left, right) if narrow else term(a, b, left + node[1], right + node[1])
+
+
+@inline
+def _pair_at(term: Any, part: int, total: int, weight: int, whole: int, narrow: bool) -> Any:
+    (a, b), (left, right) = sides(part, total, narrow), sides(weight, whole, narrow)
     return term(a, b, left, right) + term(left - a, right - b, left, right)
 
 
 @inline
+def _gains(term: Any, scan: Scan, n: int, out: Span[float], narrow: bool) -> None:
+    totals, weights = scan.node, scan.weights
+    node, parts, total = (totals.weight, totals.ridge), column_sums(scan, 0), totals.sums[0]
+    if totals.paired:
+        for i in range(n):
+            out[i] = _pair_at(term, parts[i], total, weights[i], node[0], narrow)
+        return
+    for i in range(n):
+        out[i] = _at(term, parts[i], total, weights[i], node, narrow)
+    for k in range(1, totals.n_columns, 2):  # two at a time, which share their division
+        last = min(k + 1, totals.n_columns - 1)
+        parts, total = column_sums(scan, k), totals.sums[k]
+        others, other_total = column_sums(scan, last), totals.sums[last]
+        for i in range(n):
+            first = _at(term, parts[i], total, weights[i], node, narrow)
+            second = _at(term, others[i], other_total, weights[i], node, narrow)
+            out[i] = out[i] + first + (second if last > k else 0.0)
+
+
+@inline
 def gains_of(term: Any, scan: Scan, n: int, out: Span[float]) -> None:
-    node, weights = scan.node, scan.weights
-    whole, ridge = node.weight, node.ridge
-    for k in range(1 if node.paired else node.n_columns):
-        parts, total = column_sums(scan, k), node.sums[k]
-        if node.paired:
-            for i in range(n):
-                out[i] = _pair_at(term, parts[i], total, weights[i], whole)
-        else:
-            for i in range(n):
-                out[i] = (out[i] if k else 0.0) + _at(
-                    term, parts[i], total, weights[i], whole, ridge
-                )
+    """Add the columns' terms up for each of n positions."""
+    if scan.node.narrow:  # as a constant, it leaves one kind of conversion in the loops
+        _gains(term, scan, n, out, True)
+    else:
+        _gains(term, scan, n, out, False)
 
 
 @inline
 def class_bounds(term: Any, scan: Scan, n: int, start: int) -> None:
     """Bound each class's term by its corners: only its rows go left, only the others, none, all."""
     node, weights, out, edges = scan.node, scan.weights + start, scan.bounds + start, scan.spare
-    whole = node.weight
+    whole, plain = node.weight, (node.weight, 0.0)
     if node.paired:
         parts, total, edges = column_sums(scan, 0) + start, node.sums[0], scan.gains + start
         for i in range(n):
             own = parts[i + 1] - parts[i]
-            ahead = _pair_at(term, parts[i + 1], total, weights[i] + own, whole)
-            behind = _pair_at(term, parts[i], total, weights[i + 1] - own, whole)
+            ahead = _pair_at(term, parts[i + 1], total, weights[i] + own, whole, False)
+            behind = _pair_at(term, parts[i], total, weights[i + 1] - own, whole, False)
             out[i] = greater(greater(ahead, behind), greater(edges[i], edges[i + 1]))
         return
     for k in range(node.n_columns):
         parts, total = column_sums(scan, k) + start, node.sums[k]
         for i in range(n + 1):
-            edges[i] = _at(term, parts[i], total, weights[i], whole, 0.0)
+            edges[i] = _at(term, parts[i], total, weights[i], plain, False)
         for i in range(n):
             own = parts[i + 1] - parts[i]
-            ahead = _at(term, parts[i + 1], total, weights[i] + own, whole, 0.0)
-            behind = _at(term, parts[i], total, weights[i + 1] - own, whole, 0.0)
+            ahead = _at(term, parts[i + 1], total, weights[i] + own, plain, False)
+            behind = _at(term, parts[i], total, weights[i + 1] - own, plain, False)
             peak = greater(greater(ahead, behind), greater(edges[i], edges[i + 1]))
             out[i] = (out[i] if k else 0.0) + peak
 
@@ -124,7 +151,8 @@ def chain_score(term: Any, scan: Scan, k: int, n: int) -> float:
     node, weights, parts, score = scan.node, scan.weights, column_sums(scan, k), 0.0
     for i in range(n - 1):
         own, rest = parts[i + 1] - parts[i], node.sums[k] - parts[i]
-        score += _at(term, own, rest, weights[i + 1] - weights[i], node.weight - weights[i], 0.0)
+        after = node.weight - weights[i], 0.0
+        score += _at(term, own, rest, weights[i + 1] - weights[i], after, False)
     return score
 
 

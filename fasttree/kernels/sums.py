@@ -17,6 +17,7 @@ class Totals(Struct):
     lanes: Span[int]
     sums: Span[int]
     paired: bool  # two classes: the first column, the lighter class, implies the other
+    narrow: bool  # all sums are from 0 to 2^52, and there is no ridge
     ridge: float  # the L2 penalty, as a weight
     square_scale: float  # what a square was multiplied by before it was stored
     spread: float  # the total Gini impurity or sum of squares, or 0 where that is unknown

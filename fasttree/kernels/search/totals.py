@@ -74,6 +74,7 @@ def set_totals(work: Worker, table: Span[int], n: int) -> None:
     node.spread, node.square_scale = spread, units.square_scale
     node.widest = 0.5 if node.paired else job.target.n_outputs
     node.ridge = job.rules.ridge * units.weight_scale
+    node.narrow = not (layout.real or node.ridge) and node.weight < 1 << 52
     node.scale = job.scorer.scale(node)
     lightest = min(job.rules.min_weight * units.weight_scale * (1 - TIE), 2.0**62)
     focus.min_weight = max(math.ceil(lightest), int(node.ridge == 0))
