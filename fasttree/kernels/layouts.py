@@ -87,14 +87,17 @@ def decode_classes(work: Worker, n: int) -> None:
     scan.counts, scan.weights = work.decoded, work.decoded + (lanes - 1) * scan.pitch
     for lane in range(lanes):
         out = work.decoded + lane * scan.pitch
-        so_far = scan.sums + lane * scan.pitch
+        first = scan.sums + lane * scan.pitch
         if slots == 1:
-            copy(out, so_far, n)
-        for slot in range(1, slots):
-            own = scan.sums + (slot * lanes + lane) * scan.pitch
+            copy(out, first, n)
+        else:
+            second = first + lanes * scan.pitch
             for i in range(n):
-                out[i] = so_far[i] + own[i]
-            so_far = out
+                out[i] = first[i] + second[i]
+        for slot in range(2, slots):
+            own = first + slot * lanes * scan.pitch
+            for i in range(n):
+                out[i] += own[i]
 
 
 @kernel

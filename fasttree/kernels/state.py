@@ -16,7 +16,7 @@ from fasttree.kernels.scoring import Scorer
 from fasttree.kernels.sums import Scan, Totals
 
 CHUNK = 2048  # entries that a step handles at a time, so that its scratch stays in the first cache
-SMALL = 128  # a node with no more rows is searched by ranking them, without histograms
+SMALL = 192  # a node with no more rows is searched by ranking them, without histograms
 # With this many classes, sweeping sorted rows beats histograms up to so many rows for each.
 SWEPT_CLASSES, SWEPT_ROWS = 16, 20
 NO_GAIN = -1.0

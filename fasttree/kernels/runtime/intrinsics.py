@@ -23,6 +23,19 @@ from fasttree.kernels.runtime.lowering import (
 INT, FLOAT, VOID = types.int64, types.float64, types.none
 RANK_LANES = 16
 TASK = KernelType(VOID, (INT, INT, INT))
+PAIR = ir.VectorType(INT64, 2)
+
+
+class PairType(types.Type):
+    """Two integers in one register."""
+
+    def __init__(self) -> None:
+        super().__init__("Pair")
+
+
+extending.register_model(PairType)(
+    lambda dmm, kind: extending.models.PrimitiveModel(dmm, kind, PAIR)
+)
 
 
 def intrinsic(definition: Callable[..., Any]) -> Any:
@@ -173,6 +186,44 @@ def add_lanes(_: Any, cells: Any, index: Any, lanes: Any) -> Any:
         return context.get_dummy_value()
 
     return VOID(cells, INT, types.UniTuple(INT, len(lanes))), codegen
+
+
+@intrinsic
+def run_on(_: Any, out: Any, pitch: Any, before: Any, cells: Any, places: Any) -> Any:
+    """Add the two lanes at each of four places to a pair of totals in turn, and return the last.
+
+    The four running totals of one lane go to `out`, and those of the other to `out + pitch`.
+    """
+
+    def codegen(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        def pick(a: Any, b: Any, *lanes: int) -> Any:
+            return builder.shuffle_vector(a, b, ir.VectorType(INT32, 4)(list(lanes)))
+
+        def pointer(kind: Any, items: Any, index: Any, size: int) -> Any:
+            address = item_address(builder, kind, items, index, size)
+            return builder.bitcast(address, ir.VectorType(INT64, size).as_pointer())
+
+        totals = [args[2]]
+        for place in cgutils.unpack_tuple(builder, args[4]):
+            cell = builder.load(pointer(cells, args[3], place, 2), align=8)
+            totals.append(builder.add(totals[-1], cell))
+        odd, even = pick(totals[1], totals[3], 0, 1, 2, 3), pick(totals[2], totals[4], 0, 1, 2, 3)
+        builder.store(pick(odd, even, 0, 4, 2, 6), pointer(out, args[0], INT64(0), 4), align=8)
+        builder.store(pick(odd, even, 1, 5, 3, 7), pointer(out, args[0], args[1], 4), align=8)
+        return totals[-1]
+
+    return before(out, INT, before, cells, types.UniTuple(INT, 4)), codegen
+
+
+@intrinsic
+def pair(_: Any, first: Any, second: Any) -> Any:
+    """Return two integers as one vector, for `run_on`."""
+
+    def codegen(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        half = builder.insert_element(PAIR(None), args[0], INT32(0))
+        return builder.insert_element(half, args[1], INT32(1))
+
+    return PairType()(INT, INT), codegen
 
 
 @intrinsic

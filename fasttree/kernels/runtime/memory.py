@@ -18,8 +18,7 @@ WORD = 8
 # NumPy's ABI puts an array's data pointer first. `array.ctypes.data` takes ten times as long.
 DATA_OFFSET, _word_at = object.__basicsize__, ctypes.c_int64.from_address
 DTYPES: frozendict[Any, np.dtype[Any]] = frozendict(
-    (kind, np.dtype(code))
-    for kind, code in ((U8, "u1"), (I32, "i4"), (int, "i8"), (float, "f8"))
+    (kind, np.dtype(code)) for kind, code in ((U8, "u1"), (I32, "i4"), (int, "i8"), (float, "f8"))
 )
 
 

@@ -6,7 +6,15 @@ import numpy as np
 
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import address_of, assign, float_bits, from_bits, span_at
+from fasttree.kernels.runtime.intrinsics import (
+    address_of,
+    assign,
+    float_bits,
+    from_bits,
+    pair,
+    run_on,
+    span_at,
+)
 from fasttree.kernels.state import NO_GAIN, Split, Worker
 from fasttree.kernels.sums import Scan, Totals
 
@@ -58,18 +66,25 @@ def accumulate(
     """
     reserve_positions(work, runs * n + 1)
     scan, width = work.scan, work.focus.width
-    for lane in range(0, width, 2):  # two lanes share each look-up; an odd one is done twice
-        other = min(lane + 1, width - 1)
-        out, other_out = scan.sums + lane * scan.pitch, scan.sums + other * scan.pitch
+    pitch, whole = scan.pitch, n & -4 if width > 1 else 0
+    for even in range(0, width, 2):  # two lanes share each look-up; of an odd number, one repeats
+        lane, other = max(min(even, width - 2), 0), min(even + 1, width - 1)
+        out, other_out = scan.sums + lane * pitch, scan.sums + other * pitch
         cells, other_cells = table + lane, table + other
         out[0] = start = base[lane] if base.size else 0
         other_out[0] = other_start = base[other] if base.size else 0
         for run in range(runs):
-            total, other_total = start, other_start
-            for i in range(run * n, run * n + n):
-                at = (order[i] & mask) * width
-                total += cells[at]
-                other_total += other_cells[at]
+            first, totals = run * n, pair(start, other_start)
+            for i in range(first, first + whole, 4):
+                a, b, c, d = order[i], order[i + 1], order[i + 2], order[i + 3]
+                at = (a & mask) * width, (b & mask) * width, (c & mask) * width, (d & mask) * width
+                totals = run_on(out + (i + 1), pitch, totals, cells, at)
+            total = out[first + whole] if whole else start
+            other_total = other_out[first + whole] if whole else other_start
+            for i in range(first + whole, first + n):
+                place = (order[i] & mask) * width
+                total += cells[place]
+                other_total += other_cells[place]
                 out[i + 1], other_out[i + 1] = total, other_total
     work.job.layout.decode(work, runs * n + 1)
 
