@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import scipy.special
 
 import fasttree as ft
+from fasttree import engine
 from fasttree.engine import Dataset, Gradients, Labels, TreeParams, Values, grow, predict_many
 from tests.models import assert_same_bits, assert_same_splits
 from tests.random_data import random_signal, random_table
@@ -185,3 +187,56 @@ def test_a_table_that_changes_crashes_nothing(categories, n):
 def test_misuse_is_named(data, call, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         call(data)
+
+
+@pytest.mark.parametrize(("n_classes", "n_scores"), [(1, 1), (2, 1), (2, 2), (5, 5)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_cross_entropy_has_the_textbook_derivatives(n_classes, n_scores, weighted):
+    rng, n = np.random.default_rng(0), 70_001
+    y, w = rng.integers(n_classes, size=n), rng.integers(3, size=n) * 1.5 if weighted else None
+    raw = rng.normal(size=(n_scores, n)) * rng.choice([1e-9, 1, 30, 1e4], n)
+    full = np.vstack([np.zeros((n_classes - n_scores, n)), raw])
+    shares, factor = scipy.special.softmax(full, axis=0), 1 if w is None else w
+    damping = n_scores / max(n_scores - 1, 1)
+    for k, found in enumerate(engine.cross_entropy(raw, Labels(y, w)), n_classes - n_scores):
+        g, h = shares[k] - (y == k), damping * shares[k] * (1 - shares[k])
+        np.testing.assert_allclose(found.values[:, 0], g * factor, rtol=1e-13, atol=2e-15)
+        if n_classes > 1:
+            np.testing.assert_allclose(found.true_weight(), h * factor, rtol=1e-13, atol=4e-15)
+
+
+def test_steps_are_added_in_place():
+    rng = np.random.default_rng(0)
+    raw, steps, leaves = rng.random(200_003), rng.random(9), rng.integers(9, size=200_003)
+    expected = raw + steps[leaves]
+    engine.add_steps(raw, steps, leaves)
+    np.testing.assert_array_equal(raw, expected)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: engine.add_steps(np.zeros(2), [1.0], [0, 1]), "leaves holds an index out of"),
+        (lambda: engine.add_steps(np.zeros(3), [1.0], [0, 0]), "lengths differ"),
+        (lambda: engine.add_steps(np.zeros(2), [np.nan], [0, 0]), "steps contains NaN"),
+        (lambda: engine.add_steps(np.zeros(4)[::2], [1.0], [0, 0]), "raw must be"),
+        (lambda: engine.add_steps([0.0], [1.0], [0]), "raw must be"),
+        (lambda: engine.cross_entropy([[0, np.nan]], Labels([0, 1])), "raw contains NaN"),
+        (lambda: engine.cross_entropy([[0, 0, 0]], Labels([0, 1, 2])), "raw must be of shape"),
+        (lambda: engine.cross_entropy([[0, 0]], Values([0, 1])), "labels must be"),
+    ],
+)
+def test_a_rounds_bad_input_is_named(call, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        call()
+
+
+def test_leaves_summed_in_parts_keep_their_digits():
+    rng, n = np.random.default_rng(0), 600_000
+    x = np.sort(rng.integers(3, size=n))
+    y = np.where(x == 1, 0.1, 1e9 + x + rng.normal(size=n))
+    tree, leaves = grow(Dataset(x[:, None]), Values(y))
+    for level in range(3):
+        leaf, own = leaves[x == level][0], y[x == level]
+        assert tree.value[leaf, 0, 0] == pytest.approx(own.mean(), rel=1e-15)
+        assert tree.impurity[leaf] == pytest.approx((own - own[0]).var(), rel=1e-7, abs=0)

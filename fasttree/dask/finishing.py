@@ -18,9 +18,9 @@ from fasttree.dask.tasks import constant, fetch, funnelled, task
 from fasttree.data.bins import make_bins
 from fasttree.data.targets import Values
 from fasttree.engine import Tree
-from fasttree.engine.filling import Filler, Sums, finished_tree, log_values, sum_by_leaf
+from fasttree.engine.filling import Filler, finished_tree, log_values
 from fasttree.engine.growing import run_job
-from fasttree.kernels.nodes import pool_upward
+from fasttree.engine.sums import Sums, pooled, sum_by_leaf
 from fasttree.kernels.runtime import span
 
 ROOT_FIELDS = "depth", "seed", "lower", "upper"
@@ -38,26 +38,14 @@ def _leaf_sums(plan: Plan, rows: Rows, leaves: NDArray[Any], n_nodes: int) -> li
     targets = [rows.outcomes.like(plan.model)]
     if plan.criterion == "poisson" and isinstance(targets[0], Values):
         targets.append(log_values(targets[0]))
-    return [sum_by_leaf(n_nodes, leaves, target, None) for target in targets]
-
-
-def _pooled(a: Sums, b: Sums) -> Sums:
-    """Return the sums of two sets of rows together, as if they were two children of each node."""
-    if not a.squares.size:
-        return Sums(*map(operator.add, a, b, strict=True))
-    n = len(a.counts)
-    both = Sums(*(np.concatenate([x + y, x, y]) for x, y in zip(a, b, strict=True)))
-    links = np.full((2, 3 * n), -1)
-    links[:, :n] = np.arange(n, 3 * n).reshape(2, n)
-    pool_upward(span(links[0]), span(links[1]), *map(span, both[1:]))
-    return Sums(*(field[:n] for field in both))
+    return [sum_by_leaf(n_nodes, leaves, target) for target in targets]
 
 
 def pool(*sums: list[Sums]) -> list[Sums]:
     """Add up several shards' sums."""
     total = sums[0]
     for own in sums[1:]:
-        total = list(map(_pooled, total, own, strict=True))
+        total = list(map(pooled, total, own, strict=True))
     return total
 
 

@@ -109,7 +109,7 @@ def tally(checked: Checked, count: bool) -> list[Tally]:
     if not count:
         return [Tally(classes) for classes in target.classes]
     slots = target.slots if checked.weight is None else target.slots[checked.weight > 0]
-    counts = np.bincount(slots.ravel(), minlength=target.offsets[-1])
+    counts = np.bincount(slots.ravel(), minlength=target.n_slots)
     return list(map(Tally, target.classes, np.split(counts, target.offsets[1:-1]), strict=True))
 
 

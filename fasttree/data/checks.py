@@ -3,32 +3,38 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 def is_whole(value: Any) -> bool:
     """Tell whether a value is an integer, and not a boolean."""
-    return isinstance(value, Integral) and not isinstance(value, bool)
+    return isinstance(value, (int, Integral)) and not isinstance(value, bool)
+
+
+def refuse(name: str, value: Any, wanted: str) -> NoReturn:
+    """Say what an argument should have been."""
+    raise ValueError(f"{name} must be {wanted}, not {value!r}")
 
 
 def require(name: str, value: Any, valid: bool, wanted: str) -> None:
     """Refuse an argument that is not valid."""
     if not valid:
-        raise ValueError(f"{name} must be {wanted}, not {value!r}")
+        refuse(name, value, wanted)
 
 
 def check_whole(name: str, value: Any, least: int, optional: bool = False) -> None:
     """Require an integer of at least some size, or None if it is optional."""
-    valid = (optional and value is None) or (is_whole(value) and value >= least)
-    require(name, value, valid, f"an integer of at least {least}" + " or None" * optional)
+    if not (optional if value is None else is_whole(value) and value >= least):
+        refuse(name, value, f"an integer of at least {least}" + " or None" * optional)
 
 
 def check_real(name: str, value: Any, least: float = 0.0, most: float = math.inf) -> None:
     """Require a number in a closed range."""
-    valid = isinstance(value, Real) and least <= float(value) <= most
-    require(name, value, valid, f"a number from {least:g} to {most:g}")
+    if not (isinstance(value, (float, Real)) and least <= float(value) <= most):
+        refuse(name, value, f"a number from {least:g} to {most:g}")
 
 
 def check_share(name: str, value: Any) -> None:
@@ -38,8 +44,8 @@ def check_share(name: str, value: Any) -> None:
 
 def check_option(name: str, value: Any, options: Collection[Any]) -> None:
     """Require one of some strings."""
-    valid = (value is None or isinstance(value, str)) and value in options
-    require(name, value, valid, "one of " + ", ".join(map(repr, options)))
+    if not ((value is None or isinstance(value, str)) and value in options):
+        refuse(name, value, "one of " + ", ".join(map(repr, options)))
 
 
 def check_flag(name: str, value: Any) -> None:
@@ -55,3 +61,15 @@ def check_n_jobs(value: Any) -> None:
         value is None or (is_whole(value) and value != 0),
         "None or a non-zero integer",
     )
+
+
+def check_indices(given: Any, size: int, name: str) -> NDArray[Any]:
+    """Return indices or a mask as checked indices."""
+    indices = np.asarray(given)
+    if indices.dtype == bool and indices.shape == (size,):
+        indices = np.flatnonzero(indices)
+    if indices.ndim != 1 or not indices.size or indices.dtype.kind not in "iu":
+        raise ValueError(f"{name} must be one or more integer indices, or a mask of {size} items")
+    if indices.min() < 0 or indices.max() >= size:
+        raise ValueError(f"{name} holds an index out of range: they run from 0 to {size - 1}")
+    return indices

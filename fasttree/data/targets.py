@@ -1,6 +1,7 @@
 """What a tree is fitted to: labels, values or gradients, checked and encoded once."""
 
 import copy
+import itertools
 import math
 from typing import Any, Self
 
@@ -45,6 +46,8 @@ def outputs_of(y: Any, name: str = "y") -> list[Any]:
 
 def _range_of(vector: NDArray[Any]) -> tuple[Any, Any]:
     """Return the least and the greatest value, or NaNs, reading each block from memory once."""
+    if len(vector) <= BLOCK:
+        return vector.min().item(), vector.max().item()
     blocks = (vector[start : start + BLOCK] for start in range(0, len(vector), BLOCK))
     ends = np.array([(block.min(), block.max()) for block in blocks])
     return ends.min().item(), ends.max().item()
@@ -213,7 +216,12 @@ class Labels(Target):
     @property
     def offsets(self) -> NDArray[np.int32]:
         """Where each output's classes start in `slots`, and where the last end."""
-        return np.cumsum([0, *map(len, self.classes)], dtype=np.int32)
+        return np.array([0, *itertools.accumulate(map(len, self.classes))], np.int32)
+
+    @property
+    def n_slots(self) -> int:
+        """The number of classes of all outputs together."""
+        return sum(map(len, self.classes))
 
     def as_classes(self, classes: list[NDArray[Any]]) -> Self:
         """Return the same labels numbered among other classes, which must include them."""
@@ -262,3 +270,10 @@ class Gradients(Target):
                 self.unit = most
             else:
                 self.weight = hessians
+
+    @classmethod
+    def unchecked(cls, g: NDArray[np.float64], h: NDArray[np.float64]) -> Self:
+        """Return derivatives that the engine has made, without another pass over them."""
+        target = object.__new__(cls)
+        target.values, target.weight, target.n_rows = g[:, None], h, len(g)
+        return target

@@ -8,6 +8,7 @@ from fasttree.data.targets import Gradients, Labels, Target, Values
 from fasttree.engine.growing import clip_values, fill, grow
 from fasttree.engine.params import TreeParams
 from fasttree.engine.progress import Progress
+from fasttree.engine.rounds import add_steps, cross_entropy
 from fasttree.kernels.runtime.threads import thread_count
 from fasttree.tree import Tree, predict_many
 
@@ -20,7 +21,9 @@ __all__ = [
     "Tree",
     "TreeParams",
     "Values",
+    "add_steps",
     "clip_values",
+    "cross_entropy",
     "fill",
     "grow",
     "predict_many",

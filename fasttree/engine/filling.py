@@ -4,7 +4,7 @@ This runs in floating point after growth, so values never inherit the search's f
 """
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,54 +12,14 @@ from numpy.typing import NDArray
 from fasttree.data.schema import Schema
 from fasttree.data.targets import Gradients, Labels, Target, Values
 from fasttree.engine.params import TreeParams
+from fasttree.engine.sums import Sums, sum_by_leaf
 from fasttree.kernels import nodes
 from fasttree.kernels.criteria import CRITERIA
 from fasttree.kernels.medians import node_medians
-from fasttree.kernels.runtime import Span, span
+from fasttree.kernels.runtime import span
 from fasttree.tree import Tree
 
-NO_ROWS, NO_WEIGHTS = np.empty(0, np.int32), np.empty(0)
 IMPURITY_CELLS = 1 << 20  # shares at a time, to keep NumPy's temporaries small
-
-
-class Sums(NamedTuple):
-    """Per node: rows, weight, class weights or means, and the sum of squares about the means."""
-
-    counts: NDArray[Any]
-    weights: NDArray[np.float64]
-    values: NDArray[np.float64]
-    squares: NDArray[np.float64]
-
-
-def _spans(target: Target, rows: NDArray[np.int32] | None) -> tuple[Span[int], Span[float]]:
-    return span(NO_ROWS if rows is None else rows), span(
-        NO_WEIGHTS if target.weight is None else target.weight
-    )
-
-
-def sum_by_leaf(
-    n_nodes: int, leaves: NDArray[np.int32], target: Target, rows: NDArray[np.int32] | None
-) -> Sums:
-    """Sum some rows, or all, into their leaves."""
-    chosen, weights = _spans(target, rows)
-    if isinstance(target, Labels):
-        counts, sums = np.zeros(n_nodes, np.int64), np.zeros((n_nodes, target.offsets[-1]))
-        nodes.count_classes(
-            span(leaves), chosen, span(target.slots), weights, span(counts), span(sums)
-        )
-        first = sums[:, : len(target.classes[0])]
-        return Sums(counts, np.einsum("nk->n", first), sums, NO_WEIGHTS)
-    assert isinstance(target, Values | Gradients)
-    gradients, sums = isinstance(target, Gradients), np.zeros((n_nodes, 3 + 2 * target.n_outputs))
-    values = span(target.values)
-    nodes.sum_values(span(leaves), chosen, values, weights, gradients, span(sums), target.n_outputs)
-    weight, distances = sums[:, 1].copy(), sums[:, 4::2]
-    if gradients:
-        return Sums(sums[:, 0], weight, distances / target.unit, np.zeros(n_nodes))
-    with np.errstate(over="ignore", invalid="ignore"):
-        shifts = distances / np.where(weight > 0, weight, 1)[:, None]
-        squares = np.fmax(sums[:, 2] - np.einsum("nk,nk->n", shifts, distances), 0)
-    return Sums(sums[:, 0], weight, sums[:, 3::2] + shifts, squares)
 
 
 class Filler:
@@ -75,24 +35,24 @@ class Filler:
 
     def _classes(self, sums: Sums, weights: NDArray[np.float64], criterion: str) -> tuple[Any, ...]:
         assert isinstance(self.target, Labels)
-        shares, offsets = self._upward(sums.values), self.target.offsets
+        shares, n_classes = self._upward(sums.values), np.array([*map(len, self.target.classes)])
         shares /= np.where(weights > 0, weights, 1)[:, None]
-        n_classes, value = np.diff(offsets), shares[:, None, :]
+        value = shares[:, None, :]
         if len(n_classes) > 1:
             value = np.zeros((self.size, len(n_classes), n_classes.max()))
-            for output, size in enumerate(n_classes):
-                value[:, output, :size] = shares[:, offsets[output] : offsets[output + 1]]
+            for output, own in enumerate(np.split(shares, self.target.offsets[1:-1], axis=1)):
+                value[:, output, : own.shape[1]] = own
         impurity, step = CRITERIA[criterion].impurity, max(IMPURITY_CELLS // value[0].size, 1)
         assert impurity is not None
-        parts = [impurity(value[at : at + step]).mean(axis=1) for at in range(0, self.size, step)]
-        return value, np.concatenate(parts), n_classes
+        parts = [impurity(value[at : at + step]).sum(axis=1) for at in range(0, self.size, step)]
+        return value, np.concatenate(parts) / len(n_classes), n_classes
 
     def _means(self, sums: Sums, weights: NDArray[np.float64], ridge: float) -> tuple[Any, ...]:
         means, squares = sums.values, sums.squares
         divisors = np.where(weights > 0, weights, np.inf)[:, None]
         if gradients := isinstance(self.target, Gradients):
             totals = self._upward(means)
-            means = totals / divisors
+            means, squares = totals / divisors, np.zeros(self.size)
         nodes.pool_upward(*self.links, span(weights), span(means), span(squares))
         if gradients:
             means = totals / (weights[:, None] + ridge if ridge else divisors)
@@ -127,12 +87,12 @@ class Filler:
         self,
         leaves: NDArray[np.int32],
         rows: NDArray[np.int32] | None,
-        criterion: str,
-        l2: float = 0.0,
+        params: TreeParams,
     ) -> dict[str, Any]:
         """Return the statistics of the given rows, or of all."""
-        target = self.target
-        statistics = self.statistics(sum_by_leaf(self.size, leaves, target, rows), criterion, l2)
+        target, criterion = self.target, params.criterion_for(self.target)
+        sums = sum_by_leaf(self.size, leaves, target, rows, params.n_jobs)
+        statistics = self.statistics(sums, criterion, params.l2_regularization)
         if criterion == "poisson" and isinstance(target, Values):
             self.deviance(statistics, sum_by_leaf(self.size, leaves, log_values(target), rows))
         elif criterion == "absolute_error" and isinstance(target, Values):
@@ -188,10 +148,7 @@ def filled_tree(
 ) -> Tree:
     """Return the tree of some splits, filled from the leaves of some rows, or of all."""
     filler = Filler(structure["children_left"], structure["children_right"], target)
-    statistics = filler.from_rows(
-        leaves, rows, params.criterion_for(target), params.l2_regularization
-    )
-    return finished_tree(schema, structure, statistics, target, params)
+    return finished_tree(schema, structure, filler.from_rows(leaves, rows, params), target, params)
 
 
 def x_log_x(values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree.data.checks import check_indices
 from fasttree.data.dataset import Dataset
 from fasttree.data.limits import MAX_ROWS, check_limit
 from fasttree.data.targets import Target, check_length
@@ -16,33 +17,22 @@ from fasttree.engine.structure import structure_of, tally_of
 from fasttree.kernels.growth.flatten import flatten
 from fasttree.kernels.growth.grow import grow_tree
 from fasttree.kernels.runtime.arena import temporary_arena
-from fasttree.kernels.runtime.threads import interruptible, run_tasks, team_for
+from fasttree.kernels.runtime.threads import THREADED_CELLS, interruptible, run_tasks, team_for
 from fasttree.kernels.state import SMALL, Job
 from fasttree.pruning import cost_complexity
 from fasttree.tree import STRUCTURE, Tree
 
 MANY_LEVELS = 32
 SUBTREES_PER_THREAD = 8
+SORTED_CELL = 16  # about the work of a cell without bins, in binned cells
 GLANCE = 4096  # rows that usually show at once that a column has many levels
-
-
-def _indices(given: Any, size: int, name: str) -> NDArray[Any]:
-    """Return indices or a mask as checked indices."""
-    indices = np.asarray(given)
-    if indices.dtype == bool and indices.shape == (size,):
-        indices = np.flatnonzero(indices)
-    if indices.ndim != 1 or not indices.size or indices.dtype.kind not in "iu":
-        raise ValueError(f"{name} must be one or more integer indices, or a mask of {size} items")
-    if indices.min() < 0 or indices.max() >= size:
-        raise ValueError(f"{name} holds an index out of range: they run from 0 to {size - 1}")
-    return indices
 
 
 def counted_rows(target: Target, rows: Any = None) -> NDArray[np.int32] | None:
     """Return those of the given rows that have weight, or None for every row of the target."""
     if rows is None:
         return None if target.counted is None else np.flatnonzero(target.counted).astype(np.int32)
-    chosen = _indices(rows, target.n_rows, "rows").astype(np.int32)
+    chosen = check_indices(rows, target.n_rows, "rows").astype(np.int32)
     check_limit("rows", len(chosen), MAX_ROWS)
     if target.counted is not None:
         chosen = chosen[target.counted[chosen]]
@@ -59,6 +49,12 @@ def _many_levels(data: Dataset, rows: NDArray[np.int32] | None) -> NDArray[np.ui
             samples = (data.table.column(feature, part) for part in (rows[:GLANCE], rows))
             many[feature] = any(np.isfinite(np.unique(s)).sum() > MANY_LEVELS for s in samples)
     return many
+
+
+def _most_work(job: Job, cells: int) -> int:
+    """Bound a tree's work: each level may read all cells, and sort them or sum them by class."""
+    levels = min(job.rules.max_depth, job.n_entries) if cells >= THREADED_CELLS else 1
+    return cells * levels * (job.root.units.n_slots if job.bins else SORTED_CELL)
 
 
 def run_job(
@@ -82,7 +78,9 @@ def run_job(
         alone = team.size == 1 or job.rules.max_leaves
         share = job.n_entries // (SUBTREES_PER_THREAD * team.size)
         job.subtree_rows = 0 if alone else max(share, 3 * SMALL)
-        grown = interruptible(team, cells, run, lambda: bar.update(tally_of(job)[2]))
+        grown = interruptible(
+            team, _most_work(job, cells), run, lambda: bar.update(tally_of(job)[2])
+        )
         bar.done = bar.total
     return grown
 
@@ -125,7 +123,7 @@ def grow(
     criterion, rows = params.criterion_for(target), counted_rows(target, rows)
     chosen = np.arange(data.n_features)
     if features is not None:
-        chosen = np.unique(_indices(features, data.n_features, "features")).astype(np.int64)
+        chosen = np.unique(check_indices(features, data.n_features, "features")).astype(np.int64)
     weight: float = (n := data.n_rows if rows is None else len(rows))
     if target.weight is not None and (
         params.min_weight_fraction_leaf or params.min_impurity_decrease
@@ -172,7 +170,7 @@ def fill(
     """
     params, reached = (
         params or TreeParams(),
-        _indices(leaves, tree.node_count, "leaves").astype(np.int32),
+        check_indices(leaves, tree.node_count, "leaves").astype(np.int32),
     )
     check_length("the target y", target.n_rows, len(reached), "leaves")
     if (tree.children_left[reached] >= 0).any():

@@ -64,7 +64,7 @@ def sweeping_pays(table: Table, target: Target, criterion: str, rules: Rules) ->
     """Tell whether there are so many classes that even at the root, sorting beats histograms."""
     suits = criterion in classes.SWEEPS and not (table.is_sparse or rules.random)
     fewest = max(MANY_CLASSES, math.sqrt(target.n_rows / 2))  # about where the two take as long
-    return suits and isinstance(target, Labels) and int(target.offsets[-1]) > fewest
+    return suits and isinstance(target, Labels) and target.n_slots > fewest
 
 
 def target_struct(target: Target, centred: bool) -> state.Target:
@@ -116,7 +116,7 @@ class Workspace:
         units = job.root.units
         units.n_slots = units.first_slots = target.n_outputs
         if isinstance(target, Labels):
-            units.n_slots, units.first_slots = int(target.offsets[-1]), len(target.classes[0])
+            units.n_slots, units.first_slots = target.n_slots, len(target.classes[0])
             if units.n_slots > FEW_SLOTS:
                 job.compact = quantise.compact_classes
         if rules.directions:

@@ -131,7 +131,7 @@ def class_factors(labels: Labels, class_weight: Any, by_weight: bool = True) -> 
     if isinstance(class_weight, str) and class_weight == "balanced":
         weights = labels.true_weight() / labels.unit
         weights = np.repeat(weights if by_weight else np.sign(weights), labels.n_outputs)
-        totals = np.bincount(labels.slots.ravel(), weights, labels.offsets[-1])
+        totals = np.bincount(labels.slots.ravel(), weights, labels.n_slots)
         parts = np.split(totals, labels.offsets[1:-1])
         means = np.concatenate([np.full(len(part), part[part > 0].mean()) for part in parts])
         return np.divide(means, totals, out=np.ones_like(totals), where=totals > 0)

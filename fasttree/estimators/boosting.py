@@ -18,7 +18,7 @@ from fasttree.data.checks import (
     require,
 )
 from fasttree.data.targets import check_length
-from fasttree.engine import Dataset, Gradients, Labels, Progress, Target, Tree, TreeParams, grow
+from fasttree.engine import Dataset, Labels, Progress, Target, Tree, TreeParams, add_steps, grow
 from fasttree.estimators import losses
 from fasttree.estimators.base import Regressor
 from fasttree.estimators.ensemble import Ensemble, EnsembleClassifier
@@ -63,11 +63,10 @@ class Booster(Ensemble):
     ) -> list[Tree]:
         """Grow one round's trees, and add them to the raw scores, which are `[score, row]`."""
         trees = []
-        for scores, (g, h) in zip(raw, loss.derivatives(raw), strict=True):
-            tree, leaves = grow(data, Gradients(g, h), params, rows)
+        for scores, gradients in zip(raw, loss.gradients(raw, self.n_jobs), strict=True):
+            tree, leaves = grow(data, gradients, params, rows)
             steps = self.learning_rate * loss.steps(tree, leaves, scores, rows)
-            for part in losses.blocks(len(leaves)):
-                scores[part] += steps.take(leaves[part], mode="clip")
+            add_steps(scores, steps, leaves, self.n_jobs)
             trees.append(tree.with_values(steps))
         return trees
 

@@ -1,23 +1,16 @@
 """The boosters' losses. Raw scores are shaped `[score, row]`."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree.additive import Link, apply_link
-from fasttree.engine import Labels, Tree, TreeParams, clip_values
+from fasttree.engine import Gradients, Labels, Tree, TreeParams, clip_values, cross_entropy
 
 type Floats = NDArray[np.float64]
-FLATTEST = 1e-16  # the least Hessian, so that a row that is surely right still has a leaf
+LEAST_SHARE = 1e-16  # of a class in the baseline
 LARGEST_EXPONENT = 500.0
-BLOCK = 1 << 14
-
-
-def blocks(n_rows: int) -> Iterator[slice]:
-    """Yield stretches of rows whose arrays stay in the cache from one operation to the next."""
-    return (slice(start, start + BLOCK) for start in range(0, n_rows, BLOCK))
 
 
 class Loss:
@@ -32,10 +25,10 @@ class Loss:
         self.weighted = bool((self.weight != 1).any())
         self.curvature_unit = float(self.weight.mean())  # a typical row's weight
 
-    def _weigh(self, g: Floats, h: Floats | None = None) -> tuple[Floats, Floats | None]:
-        if not self.weighted:
-            return g, h
-        return g * self.weight, self.weight if h is None else h * self.weight
+    def _weigh(self, g: Floats, h: Floats | None = None) -> list[Gradients]:
+        if self.weighted:
+            g, h = g * self.weight, self.weight if h is None else h * self.weight
+        return [Gradients(g, h)]
 
     def _average(self, values: Any, rows: Any) -> float:
         return float(np.average(values, weights=self.weight[rows] / self.curvature_unit))
@@ -44,9 +37,9 @@ class Loss:
         """Return the best constant raw scores for some rows."""
         return np.array([self._average(self.y[rows], rows)])
 
-    def derivatives(self, raw: Floats) -> Iterator[tuple[Floats, Floats | None]]:
-        """Yield each score's weighted gradients and Hessians, all as of the first call."""
-        yield self._weigh(raw[0] - self.y)
+    def gradients(self, raw: Floats, n_jobs: int | None) -> list[Gradients]:
+        """Return each score's weighted gradients and Hessians."""
+        return self._weigh(raw[0] - self.y)
 
     def steps(self, tree: Tree, leaves: NDArray[np.int32], scores: Floats, rows: Any) -> Floats:
         """Return each node's full step."""
@@ -71,9 +64,9 @@ class Poisson(Loss):
     def baseline(self, rows: Any) -> Floats:
         return np.log(np.maximum(super().baseline(rows), np.finfo(float).tiny))
 
-    def derivatives(self, raw: Floats) -> Iterator[tuple[Floats, Floats | None]]:
+    def gradients(self, raw: Floats, n_jobs: int | None) -> list[Gradients]:
         mean = np.exp(np.clip(raw[0], -LARGEST_EXPONENT, LARGEST_EXPONENT))
-        yield self._weigh(mean - self.y, mean)
+        return self._weigh(mean - self.y, mean)
 
     def steps(self, tree: Tree, leaves: NDArray[np.int32], scores: Floats, rows: Any) -> Floats:
         return np.minimum(tree.value[:, 0, 0], self.LONGEST_STEP)
@@ -101,8 +94,8 @@ class Quantile(Loss):
     def baseline(self, rows: Any) -> Floats:
         return self._by_leaf(y := self.y[rows], np.zeros(len(y), int), self.weight[rows], 1)
 
-    def derivatives(self, raw: Floats) -> Iterator[tuple[Floats, Floats | None]]:
-        yield self._weigh((raw[0] > self.y) * (1 - self.level) - (raw[0] < self.y) * self.level)
+    def gradients(self, raw: Floats, n_jobs: int | None) -> list[Gradients]:
+        return self._weigh((raw[0] > self.y) * (1 - self.level) - (raw[0] < self.y) * self.level)
 
     def steps(self, tree: Tree, leaves: NDArray[np.int32], scores: Floats, rows: Any) -> Floats:
         rows = slice(None) if rows is None else rows
@@ -125,15 +118,10 @@ class Softmax(Loss):
 
     def baseline(self, rows: Any) -> Floats:
         totals = np.bincount(self.y[rows], self.weight[rows], len(self.target.classes[0]))
-        return np.log(np.maximum(totals / totals.sum(), FLATTEST))
+        return np.log(np.maximum(totals / totals.sum(), LEAST_SHARE))
 
-    def derivatives(self, raw: Floats) -> Iterator[tuple[Floats, Floats | None]]:
-        shares = apply_link("softmax", raw.T).T
-        damping = len(shares) / max(len(shares) - 1, 1)  # as all scores step at once
-        for k, share in enumerate(shares):
-            yield self._weigh(
-                share - (self.y == k), np.maximum(damping * share * (1 - share), FLATTEST)
-            )
+    def gradients(self, raw: Floats, n_jobs: int | None) -> list[Gradients]:
+        return cross_entropy(raw, self.target, n_jobs)
 
     def mean(self, raw: Floats, rows: Any) -> float:
         shares = apply_link(self.link, raw.T)[np.arange(raw.shape[1]), self.y[rows]]
@@ -145,20 +133,5 @@ class Logistic(Softmax):
 
     link: Link = "logistic"
 
-    def __init__(self, target: Any) -> None:
-        super().__init__(target)
-        self._buffers = np.empty((2, len(self.y)))
-
     def baseline(self, rows: Any) -> Floats:
         return np.diff(super().baseline(rows))
-
-    def derivatives(self, raw: Floats) -> Iterator[tuple[Floats, Floats | None]]:
-        for part in blocks(len(self.y)):
-            g, h = self._buffers[:, part]
-            np.exp(np.clip(raw[0, part], -LARGEST_EXPONENT, LARGEST_EXPONENT, out=g), out=g)
-            np.divide(1, np.add(g, 1, out=h), out=h)
-            g *= h
-            h *= g
-            h += FLATTEST
-            g -= self.y[part]
-        yield self._weigh(*self._buffers)

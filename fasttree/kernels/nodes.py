@@ -1,6 +1,6 @@
 """Passes over a tree's node arrays. A child's number is always above its parent's."""
 
-from fasttree.kernels.runtime import I32, U8, Span, kernel
+from fasttree.kernels.runtime import U8, Span, kernel
 
 
 @kernel
@@ -20,57 +20,6 @@ def add_upward(left: Span[int], right: Span[int], values: Span[float], width: in
             values[node * width + k] = (
                 values[left[node] * width + k] + values[right[node] * width + k]
             )
-
-
-@kernel
-def count_classes(
-    leaves: Span[I32],
-    rows: Span[I32],
-    slots: Span[I32],
-    weights: Span[float],
-    counts: Span[int],
-    sums: Span[float],
-) -> None:
-    """Add each row (all, if `rows` is empty) to its leaf's count and its class's weight."""
-    n_outputs, width = slots.size // leaves.size, sums.size // counts.size
-    for i in range(rows.size or leaves.size):
-        row = rows[i] if rows.size else i
-        leaf, weight = leaves[row], weights[row] if weights.size else 1.0
-        counts[leaf] += 1
-        for output in range(n_outputs):
-            sums[leaf * width + slots[row * n_outputs + output]] += weight
-
-
-@kernel
-def sum_values(
-    leaves: Span[I32],
-    rows: Span[I32],
-    values: Span[float],
-    weights: Span[float],
-    gradients: bool,
-    sums: Span[float],
-    n_outputs: int,
-) -> None:
-    """Sum each leaf as count, weight, squares, and then a pivot and a sum for each output.
-
-    Sums are of distances from the leaf's first value, so an offset costs no digits and a pure
-    leaf's mean is exact. Gradients are summed as they are.
-    """
-    width = 3 + 2 * n_outputs
-    for i in range(rows.size or leaves.size):
-        row = rows[i] if rows.size else i
-        own, weight = sums + leaves[row] * width, weights[row] if weights.size else 1.0
-        if gradients:
-            own[4] -= values[row]
-        for output in range(0 if gradients else n_outputs):
-            value = values[row * n_outputs + output]
-            if own[0] == 0:
-                own[3 + 2 * output] = value
-            distance = value - own[3 + 2 * output]
-            own[4 + 2 * output] += weight * distance
-            own[2] += weight * distance * distance
-        own[0] += 1
-        own[1] += weight
 
 
 @kernel

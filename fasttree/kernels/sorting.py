@@ -1,7 +1,7 @@
 """Rank and sort float keys without branches, which random keys would mispredict."""
 
 from fasttree.kernels.runtime import I32, Span, inline, kernel
-from fasttree.kernels.runtime.intrinsics import RANK_LANES, copy, count_below
+from fasttree.kernels.runtime.intrinsics import RANK_LANES, apart, copy, count_below
 from fasttree.kernels.runtime.threads import Team
 
 RUN = 64  # keys that are ranked by counting, before runs are merged
@@ -45,8 +45,8 @@ def sort(keys: Span[float], items: Span[I32], n: int, ranks: Span[int], team: Te
             b = a_stop = source + min(start + width, n)
             b_stop = source + min(start + 2 * width, n)
             while a < a_stop and b < b_stop:
-                second = keys[b] < keys[a]
-                taking = b if second else a
+                second = apart(int(keys[b] < keys[a]))  # or else LLVM makes a branch of it
+                taking = a + ((b - a) & -second)
                 keys[to], items[to] = keys[taking], items[taking]
                 a, b, to = a + 1 - second, b + second, to + 1
             rest = a if a < a_stop else b

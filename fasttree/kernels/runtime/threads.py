@@ -32,9 +32,8 @@ from fasttree.kernels.runtime.jit import inline, kernel, parallel_kernel
 from fasttree.kernels.runtime.memory import Struct
 
 POLL_SECONDS = 0.1
-# Below this many cells of work, waking a thread costs more than it saves, and the kernel is over
-# before anyone could interrupt it.
-THREADED_CELLS = 30_000
+THREADED_CELLS = 30_000  # of work, below which waking a thread costs more than it saves
+QUICK_CELLS = 1 << 23  # below which a kernel is over before anyone could interrupt it
 FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, in the flags of /proc/self/stat
 
 SPINS = 2000  # of a waiting thread, before it lets others have its core
@@ -212,8 +211,7 @@ def interruptible[R](
     team: Team, cells: int, call: Callable[[], R], poll: Callable[[], None] | None = None
 ) -> R:
     """Make a long kernel call from another thread, so that this one stays free for Ctrl-C."""
-    quick = cells < THREADED_CELLS and team.size == 1  # OpenMP keeps a pool for each caller
-    if quick or threading.current_thread() is not threading.main_thread():
+    if cells < QUICK_CELLS or threading.current_thread() is not threading.main_thread():
         return call()
     future, done = _background(os.getpid()).submit(call), threading.Lock()
     try:
