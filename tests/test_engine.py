@@ -1,7 +1,7 @@
 """The public engine: its results, its errors, and the same bits at any thread count."""
 
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -240,3 +240,16 @@ def test_leaves_summed_in_parts_keep_their_digits():
         leaf, own = leaves[x == level][0], y[x == level]
         assert tree.value[leaf, 0, 0] == pytest.approx(own.mean(), rel=1e-15)
         assert tree.impurity[leaf] == pytest.approx((own - own[0]).var(), rel=1e-7, abs=0)
+
+
+def test_a_stop_ends_growth_and_leaves_the_data_usable():
+    data, target, stop = (
+        Dataset(np.arange(5000.0)[:, None]),
+        Labels(np.arange(5000) % 2),
+        engine.Stop(),
+    )
+    assert grow(data, target, TreeParams(max_depth=1), stop=stop)[0].n_leaves == 2
+    stop.set()
+    with pytest.raises(CancelledError):
+        grow(data, target, stop=stop)
+    assert grow(data, target, TreeParams(max_depth=2))[0].n_leaves == 3

@@ -9,7 +9,7 @@ from fasttree.engine.growing import clip_values, fill, grow
 from fasttree.engine.params import TreeParams
 from fasttree.engine.progress import Progress
 from fasttree.engine.rounds import add_steps, cross_entropy
-from fasttree.kernels.runtime.threads import thread_count
+from fasttree.kernels.runtime.threads import Stop, thread_count
 from fasttree.tree import Tree, predict_many
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Gradients",
     "Labels",
     "Progress",
+    "Stop",
     "Target",
     "Tree",
     "TreeParams",

@@ -1,5 +1,6 @@
 """Grow one tree on a data set."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,13 @@ from fasttree.engine.structure import structure_of, tally_of
 from fasttree.kernels.growth.flatten import flatten
 from fasttree.kernels.growth.grow import grow_tree
 from fasttree.kernels.runtime.arena import temporary_arena
-from fasttree.kernels.runtime.threads import THREADED_CELLS, interruptible, run_tasks, team_for
+from fasttree.kernels.runtime.threads import (
+    THREADED_CELLS,
+    Stop,
+    interruptible,
+    run_tasks,
+    team_for,
+)
 from fasttree.kernels.state import SMALL, Job
 from fasttree.pruning import cost_complexity
 from fasttree.tree import STRUCTURE, Tree
@@ -58,7 +65,7 @@ def _most_work(job: Job, cells: int) -> int:
 
 
 def run_job(
-    job: Job, n_rows: int, n_jobs: int | None, verbose: int
+    job: Job, n_rows: int, n_jobs: int | None, verbose: int, stop: Stop | None = None
 ) -> tuple[dict[str, Any], NDArray[np.int32]]:
     """Grow a job's tree. Return its structure, and each row's leaf, or -1 for rows left out."""
     cells = job.n_entries * (job.features.size + 4)
@@ -71,6 +78,7 @@ def run_job(
 
     with (
         team_for(0 if job.small >= job.n_entries else cells * passes, n_jobs) as team,
+        stop.watching(team) if stop else contextlib.nullcontext(),
         temporary_arena() as nodes,
         Progress("growing", job.n_entries, verbose) as bar,
     ):
@@ -93,6 +101,7 @@ def grow(
     features: Any = None,
     *,
     leaves: bool = True,
+    stop: Stop | None = None,
 ) -> tuple[Tree, NDArray[np.int32]]:
     """Grow a tree, and return it with the leaf of each row of `data`. It releases the GIL.
 
@@ -109,12 +118,15 @@ def grow(
         The columns that may be split on.
     leaves : bool
         If False, the rows that took no part get -1 as their leaf, which saves their walk.
+    stop : Stop, optional
+        With which another thread can end the growth. Ctrl-C reaches only the main thread's.
     """
     params = TreeParams() if params is None else params
     for name, given, wanted in (
         ("data", data, Dataset),
         ("target", target, Target),
         ("params", params, TreeParams),
+        ("stop", Stop() if stop is None else stop, Stop),
     ):
         if not isinstance(given, wanted):
             kind = "Labels, Values or Gradients" if wanted is Target else wanted.__name__
@@ -149,7 +161,7 @@ def grow(
     space.choose_rows(rows, n)
     job.root.seed = params.seed() if job.draw or rules.random else 0
     space.choose_search(data.table, criterion, sweeps)
-    structure, reached = run_job(job, data.n_rows, params.n_jobs, params.verbose)
+    structure, reached = run_job(job, data.n_rows, params.n_jobs, params.verbose, stop)
     idle.append(space)  # not after an exception, which leaves it half used
 
     tree = filled_tree(data.schema, structure, reached, target, params, rows)

@@ -18,7 +18,17 @@ from sklearn.utils.validation import check_is_fitted
 from fasttree.additive import Additive
 from fasttree.data.checks import check_flag, check_whole
 from fasttree.data.targets import check_length
-from fasttree.engine import Dataset, Labels, Progress, Target, Tree, TreeParams, grow, thread_count
+from fasttree.engine import (
+    Dataset,
+    Labels,
+    Progress,
+    Stop,
+    Target,
+    Tree,
+    TreeParams,
+    grow,
+    thread_count,
+)
 from fasttree.estimators.base import Regressor, class_factors, derived, scale_classes
 from fasttree.estimators.bootstrap import Bootstrap, plan_bootstrap
 from fasttree.estimators.ensemble import Ensemble, EnsembleClassifier
@@ -64,15 +74,17 @@ class Forest(MultiOutputMixin, Ensemble):
 
             def grow_one(seed: int) -> Tree:
                 own = dataclasses.replace(params, random_state=seed, n_jobs=threads // across)
-                return grow(data, self._sample(target, bootstrap, seed), own, leaves=False)[0]
+                sample = self._sample(target, bootstrap, seed)
+                return grow(data, sample, own, leaves=False, stop=stop)[0]
 
-            trees, pool = [], ThreadPoolExecutor(across)
+            trees, pool, stop = [], ThreadPoolExecutor(across), Stop()
             try:
                 with Progress("trees", len(seeds), self.verbose) as bar:
                     for tree in (pool.map if across > 1 else map)(grow_one, seeds):
                         trees.append(tree)
                         bar.update(len(trees))
             finally:
+                stop.set()
                 pool.shutdown(wait=False, cancel_futures=True)
         return trees
 

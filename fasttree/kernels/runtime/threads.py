@@ -12,7 +12,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -200,6 +200,35 @@ def team_for(cells: int, n_jobs: int | None) -> Iterator[Team]:
             _launcher.release()
     else:
         yield Team(size=1)
+
+
+class Stop:
+    """Lets one thread stop the trees that others are growing, which raise `CancelledError`."""
+
+    def __init__(self) -> None:
+        self._teams: set[Team] = set()
+        self._is_set = False
+
+    def set(self) -> None:
+        """Stop every tree that was given this, now or later."""
+        self._is_set = True
+        for team in list(self._teams):
+            team.stopped = True
+
+    @contextlib.contextmanager
+    def watching(self, team: Team) -> Iterator[None]:
+        """Have `set` reach a team during a block."""
+        self._teams.add(team)
+        try:
+            if self._is_set:
+                raise CancelledError
+            yield
+        except MemoryError:  # the one exception of kernels, also where they were stopped
+            if self._is_set:
+                raise CancelledError from None
+            raise
+        finally:
+            self._teams.discard(team)
 
 
 @functools.cache
