@@ -145,8 +145,8 @@ def make_bins(
     """Bin a table. If `thorough`, a column of few values gets a bin for each, however rare."""
     binner, n_rows = Binner(table, n_levels), table.n_rows
     numbers = np.flatnonzero(n_levels == 0)
-    fewest = 4 * FEWEST_SAMPLED if thorough else FEWEST_SAMPLED
-    rows = sample_rows(n_rows, min(max(n_rows // SAMPLED_SHARE, fewest), MOST_SAMPLED))
+    fewest, most = FEWEST_SAMPLED * (4 if thorough else 1), MOST_SAMPLED // (1 if thorough else 2)
+    rows = sample_rows(n_rows, min(max(n_rows // SAMPLED_SHARE, fewest), most))
     with team_for(n_rows * table.n_features, n_jobs) as team:
         sample = binner.sample(team, numbers, rows)
         binner.plan(

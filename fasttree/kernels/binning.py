@@ -7,6 +7,7 @@ import numpy as np
 from fasttree.kernels.columns import Columns, in_order, read_block
 from fasttree.kernels.edges import MAX_BINS, choose_edges, is_smooth
 from fasttree.kernels.lookup import TABLE, bin_of, cell_of, fill_table, snap_edges, table_origin
+from fasttree.kernels.picking import pick_within
 from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.intrinsics import (
     address_of,
@@ -138,12 +139,10 @@ def _encode_block(state: Binning, member: int, slot: int, feature: int, first: i
         cells[i] = cell_of(values[i], centre, origin)
     start = state.direct[2 * feature]
     if start:
-        count = np.uint64(state.direct[2 * feature + 1] - start)
         for i in range(n):
-            code = table[cells[i]]
-            if rarely(np.uint64(code - start) >= count):
-                code = _settle(edges, n_bins, ranges, code, values[i])
-            codes[i] = code
+            codes[i] = table[cells[i]]
+        for j in range(pick_within(codes, n, state.direct[2 * feature + 1], start - 1, cells)):
+            codes[cells[j]] = _settle(edges, n_bins, ranges, codes[cells[j]], values[cells[j]])
         return
     for i in range(n):
         value, code = values[i], table[cells[i]]

@@ -6,7 +6,8 @@ from fasttree.kernels.binning import BAND, CODES, GROUP, group_codes
 from fasttree.kernels.layouts import AHEAD, read_count, read_narrow, read_weighted, read_wide
 from fasttree.kernels.runtime import U8, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import add_lanes, apart, clear, prefetch, span_at
+from fasttree.kernels.runtime.intrinsics import apart, clear, prefetch, span_at
+from fasttree.kernels.runtime.vectors import add_lanes
 from fasttree.kernels.state import Worker
 
 TURN_ROWS, TURN_FEATURES = 4096, 16

@@ -15,7 +15,8 @@ cell the same bits count rows, so adding an entry to a cell is one vector additi
 from typing import Any
 
 from fasttree.kernels.runtime import I32, Span, inline, kernel
-from fasttree.kernels.runtime.intrinsics import add_lanes, copy
+from fasttree.kernels.runtime.intrinsics import copy
+from fasttree.kernels.runtime.vectors import add_lanes
 from fasttree.kernels.state import Worker
 
 # Entries between a prefetch and its use, in a slow loop and in a quick one. The buffer is padded.

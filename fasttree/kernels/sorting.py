@@ -1,8 +1,9 @@
 """Rank and sort float keys without branches, which random keys would mispredict."""
 
 from fasttree.kernels.runtime import I32, Span, inline, kernel
-from fasttree.kernels.runtime.intrinsics import RANK_LANES, apart, copy, count_below
+from fasttree.kernels.runtime.intrinsics import apart, copy
 from fasttree.kernels.runtime.threads import Team
+from fasttree.kernels.runtime.vectors import RANK_LANES, count_below
 
 RUN = 64  # keys that are ranked by counting, before runs are merged
 

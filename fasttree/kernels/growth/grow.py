@@ -17,8 +17,9 @@ from fasttree.kernels.histogram import (
 from fasttree.kernels.rows import iota
 from fasttree.kernels.runtime import Span, inline, kernel
 from fasttree.kernels.runtime.arena import extended, room
-from fasttree.kernels.runtime.intrinsics import RANK_LANES, assign, mix, span_at
+from fasttree.kernels.runtime.intrinsics import assign, mix, span_at
 from fasttree.kernels.runtime.threads import each
+from fasttree.kernels.runtime.vectors import RANK_LANES
 from fasttree.kernels.search.small import inherit_rankings
 from fasttree.kernels.state import CHUNK, Job, Node, Pending, Worker, uses_histogram
 

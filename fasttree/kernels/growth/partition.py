@@ -5,13 +5,12 @@ Each block is partitioned on its own, and then the stretches on the wrong side c
 
 import math
 
-import numpy as np
-
+from fasttree.kernels.picking import pick_within
 from fasttree.kernels.routing import goes_right, level_of
 from fasttree.kernels.rows import has_codes, look_up, read_rows, read_values
 from fasttree.kernels.runtime import I32, U8, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import address_of, copy, greater, lesser, span_at
+from fasttree.kernels.runtime.intrinsics import address_of, copy, greater, lesser
 from fasttree.kernels.runtime.threads import lock, unlock
 from fasttree.kernels.state import CHUNK, SMALL, Node, Worker, join, share
 
@@ -68,14 +67,9 @@ def _find_sides(work: Worker, first: int, n: int) -> None:
         read_values(work, feature, first, n, work.values)
         _route(work, work.iota, n)
         return
-    sides, picks, asked = work.sides, work.picks, 0
+    sides, picks = work.sides, work.picks
     look_up(work, feature, first, n, work.focus.side_of_code, sides)
-    words = span_at(np.int64, sides.address, sides.size >> 3)
-    for word in range((n + 7) >> 3 if work.job.rules.exact else 0):
-        if words[word] & ASK * 0x0101010101010101:
-            for i in range(8 * word, 8 * word + 8):
-                picks[asked] = i
-                asked += (sides[i] == ASK) & (i < n)
+    asked = pick_within(sides, n, ASK, ASK, picks) if work.job.rules.exact else 0
     if asked:
         read_rows(work, first, picks, asked)
         work.job.columns.read(work.job.columns, feature, 0, work.rows, asked, work.values)

@@ -10,7 +10,8 @@ from fasttree.kernels.routing import level_of
 from fasttree.kernels.rows import iota, read_rows, read_values
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import RANK_LANES, copy
+from fasttree.kernels.runtime.intrinsics import copy
+from fasttree.kernels.runtime.vectors import RANK_LANES
 from fasttree.kernels.search.scan import (
     best_allowed,
     contends,

@@ -1,6 +1,8 @@
 """A feature's bins in the node in hand, and the rows of the *live* ones, which could still win."""
 
+from fasttree.kernels.binning import CODES
 from fasttree.kernels.histogram import cells_of
+from fasttree.kernels.picking import pick_within
 from fasttree.kernels.rows import read_codes, read_rows
 from fasttree.kernels.runtime import U8, Span, kernel
 from fasttree.kernels.runtime.intrinsics import address_of, atomic_add, copy, span_at
@@ -8,6 +10,7 @@ from fasttree.kernels.search.refine import open_tiers, reserve_gathered
 from fasttree.kernels.state import CHUNK, Tier, Worker, join, share
 
 COLLECT_BLOCK = 4 * CHUNK
+FEW_BINS = 64  # from the first live one to the last, among whose rows it pays to pick
 
 
 @kernel
@@ -29,10 +32,19 @@ def read_live(work: Worker, feature: int, live: Span[U8], first: int, n: int) ->
     """
     columns, picks, codes, own = work.job.columns, work.picks, work.codes, work.own_codes
     read_codes(work, feature, first, n)
-    count = 0
-    for i in range(n):
-        picks[count] = i
-        count += live[own[i]]
+    low, high, count = 0, work.job.bins.n_bins[feature] - 1, 0
+    while n > CODES and low < high and not live[low]:
+        low += 1
+    while n > CODES and low < high and not live[high]:
+        high -= 1
+    if high - low < FEW_BINS:
+        for j in range(pick_within(own, n, low, high, picks)):
+            picks[count] = i = picks[j]
+            count += live[own[i]]
+    else:
+        for i in range(n):
+            picks[count] = i
+            count += live[own[i]]
     for i in range(count):
         codes[i] = own[picks[i]]
     read_rows(work, first, picks, count)

@@ -6,15 +6,8 @@ import numpy as np
 
 from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
-from fasttree.kernels.runtime.intrinsics import (
-    address_of,
-    assign,
-    float_bits,
-    from_bits,
-    pair,
-    run_on,
-    span_at,
-)
+from fasttree.kernels.runtime.intrinsics import address_of, assign, float_bits, from_bits, span_at
+from fasttree.kernels.runtime.vectors import pair, run_on
 from fasttree.kernels.state import NO_GAIN, Split, Worker
 from fasttree.kernels.sums import Scan, Totals
 
