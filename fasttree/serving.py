@@ -18,7 +18,8 @@ from fasttree.kernels.traverse import ABREAST, LANES, Batch, Served
 
 # A task's rows stay in the second-level cache while every tree visits them, unless the trees are
 # so large that it is they who should stay.
-TASK_CELLS, LARGE_TREES_TASK_CELLS = 1 << 14, 1 << 19
+TASK_CELLS, LARGE_TREES_TASK_CELLS = 1 << 14, 1 << 22
+BUFFER_CELLS = 1 << 20
 LARGE_TREES_NODES = 1 << 17
 COPY_STEPS = 8  # for each cell
 
@@ -77,7 +78,8 @@ def _walk(trees: Sequence[ServedTree], table: Table, n_jobs: int | None, **outpu
     in_place = not has_levels and (large or steps < COPY_STEPS * table.n_rows * table.n_features)
     with team_for(steps // 4, n_jobs) as team:
         rows = (LARGE_TREES_TASK_CELLS if large else TASK_CELLS) // min(table.n_features, 256)
-        rows = max(min(rows, table.n_rows // (2 * team.size)) // LANES, 1) * LANES
+        tasks = -(-table.n_rows // (rows * team.size)) * team.size
+        rows = max(-(-table.n_rows // (max(tasks, 1) * LANES)), 1) * LANES
         batch = Batch(
             columns=table.columns,
             trees=span_of([tree.struct for tree in trees]),
@@ -95,7 +97,7 @@ def _walk(trees: Sequence[ServedTree], table: Table, n_jobs: int | None, **outpu
             batch.walk = traverse.walk_dense
             batch.march = traverse.march_levels if has_levels else traverse.march_doubles
             batch.task_rows = rows = min(
-                rows, max(ABREAST, LARGE_TREES_TASK_CELLS // table.n_features)
+                rows, max(ABREAST, BUFFER_CELLS // table.n_features)
             )
             batch.used = span(np.unique(np.concatenate([tree.features for tree in trees])))
             # An odd number of cache lines a column, so that columns do not evict one another.

@@ -207,6 +207,12 @@ def _deliver(batch: Batch, tree: Served, first: int, n: int, at: Span[int]) -> N
                 sums[i * width + k] += values[numbers[at[i]] * width + k]
 
 
+@inline
+def _fetch(address: int, size: int) -> None:
+    for line in range(0, size, LINE):
+        prefetch(address + line)
+
+
 @kernel
 def walk_rows(batch: Batch, member: int, index: int) -> None:
     """Send one task's rows down every tree."""
@@ -222,11 +228,14 @@ def walk_rows(batch: Batch, member: int, index: int) -> None:
         start = buffer.address
     for t in range(batch.trees.size):
         tree = batch.trees[t]
+        if n > tree.numbers.size >> 2:  # enough rows to touch most of the tree's lines
+            _fetch(tree.nodes.address, 4 * tree.nodes.size)
+            _fetch(tree.numbers.address, 4 * tree.numbers.size)
+            _fetch(tree.values.address, 8 * min(tree.values.size, 2 * tree.numbers.size))
         streams = t == 0 and 8 < batch.row_stride <= 4 * LINE
         size = STREAMED_LANES if streams else LANES
         for i in range(0, n, size):
             rows = start + i * batch.row_stride
-            for line in range(0, size * batch.row_stride if streams else 0, LINE):
-                prefetch(rows + 2 * size * batch.row_stride + line)
+            _fetch(rows + 2 * size * batch.row_stride, size * batch.row_stride * streams)
             batch.walk(batch, tree, rows, min(size, n - i), at)
             _deliver(batch, tree, first + i, min(size, n - i), at)
