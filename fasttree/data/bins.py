@@ -9,9 +9,10 @@ from fasttree.data.table import Table
 from fasttree.kernels import binning
 from fasttree.kernels.binning import BAND, BLOCK, BLOCK_PITCH, CODES, GROUP, Binning, Bins
 from fasttree.kernels.edges import MAX_BINS
-from fasttree.kernels.lookup import TABLE
+from fasttree.kernels.lookup import FINEST_SHIFT, TABLE, Scale
 from fasttree.kernels.runtime import span
 from fasttree.kernels.runtime.arena import LINE
+from fasttree.kernels.runtime.memory import record_dtype
 from fasttree.kernels.runtime.threads import Team, run_tasks, team_for
 
 FEWEST_SAMPLED, MOST_SAMPLED = 2048, 32768
@@ -41,18 +42,22 @@ class Binner:
         self.pitch = min(CODES, max(2 * (n_rows or table.n_rows), int(n_levels.max())) + 2)
         self.edges = np.full((width, self.pitch), np.inf)
         self.n_bins = np.ones(width, np.int64)
-        self.centres, self.direct = np.zeros(width), np.zeros((width, 2), np.int64)
+        self.scales, self.direct = (
+            np.zeros(width, record_dtype(Scale)),
+            np.zeros((width, 2), np.int64),
+        )
+        self.scales["shift"] = FINEST_SHIFT
         for feature in np.flatnonzero((n_levels > 0) & (n_levels <= MAX_BINS)):
             count = self.n_bins[feature] = n_levels[feature]
             self.edges[feature, : count - 1] = np.arange(count - 1)
-            self.centres[feature] = count // 2
+            self.scales["centre"][feature] = count // 2
 
     def _state(self, features: NDArray[np.int64], **fields: Any) -> Binning:
         return Binning(
             columns=self.table.columns,
             features=span(features),
             edges=span(self.edges),
-            centres=span(self.centres),
+            scales=span(self.scales),
             direct=span(self.direct),
             **fields,
         )

@@ -124,8 +124,8 @@ class Target:
         if least == most:
             self.unit = most
         else:
-            exponent = math.frexp(most)[1] - 1
-            self.unit, self.weight = math.ldexp(1.0, exponent), np.ldexp(weight, -exponent)
+            self.unit = math.ldexp(1.0, math.frexp(most)[1] - 1)  # a power of two divides exactly
+            self.weight = weight / self.unit
 
     def with_weight(self, weight: Any) -> Self:
         """Return the same target with other weights, without encoding it again."""

@@ -6,7 +6,16 @@ import numpy as np
 
 from fasttree.kernels.columns import Columns, in_order, read_block
 from fasttree.kernels.edges import MAX_BINS, choose_edges, is_smooth
-from fasttree.kernels.lookup import TABLE, bin_of, cell_of, fill_table, snap_edges, table_origin
+from fasttree.kernels.lookup import (
+    TABLE,
+    Scale,
+    bin_of,
+    cell_of,
+    choose_scale,
+    fill_table,
+    grid_of,
+    snap_edges,
+)
 from fasttree.kernels.picking import pick_within
 from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.intrinsics import (
@@ -56,7 +65,7 @@ class Binning(Struct):
     bins: Ref[Bins]
     features: Span[int]
     edges: Span[float]
-    centres: Span[float]
+    scales: Span[Scale]
     direct: Span[int]  # for each feature, the range of bins that the table alone gives
     sample_rows: Span[I32]
     sample: Span[float]
@@ -105,11 +114,12 @@ def plan_feature(state: Binning, member: int, index: int) -> None:
         n -= 1
     edges = state.edges + feature * state.bins.pitch
     state.bins.n_bins[feature] = choose_edges(sample, n, state.complete, edges)
-    centre = state.centres[feature] = sample[n >> 1] if n and math.isfinite(sample[n >> 1]) else 0.0
+    median, scale = sample[n >> 1] if n else 0.0, state.scales[feature]
+    choose_scale(edges, state.bins.n_bins[feature], median if math.isfinite(median) else 0.0, scale)
     if state.values.size and is_smooth(sample, n):
         direct, spare = state.direct + 2 * feature, state.values + member * 2 * CODES
         state.bins.n_bins[feature] = snap_edges(
-            edges, state.bins.n_bins[feature], centre, direct, spare
+            edges, state.bins.n_bins[feature], scale, direct, spare
         )
 
 
@@ -132,17 +142,18 @@ def _encode_block(state: Binning, member: int, slot: int, feature: int, first: i
     """
     values, cells = state.values + slot * BLOCK_PITCH, state.cells + member * BLOCK
     table, ranges = state.tables + slot * TABLE, state.ranges + slot * 2 * CODES
-    bins, centre = state.bins, state.centres[feature]
+    bins, scale = state.bins, state.scales[feature]
     edges, n_bins = state.edges + feature * bins.pitch, bins.n_bins[feature]
-    codes, origin = feature_codes(bins, feature) + first, table_origin(edges, n_bins, centre)
+    codes, grid = feature_codes(bins, feature) + first, grid_of(edges, n_bins, scale)
     for i in range(n):
-        cells[i] = cell_of(values[i], centre, origin)
+        cells[i] = cell_of(values[i], grid)
     start = state.direct[2 * feature]
     if start:
         for i in range(n):
             codes[i] = table[cells[i]]
         for j in range(pick_within(codes, n, state.direct[2 * feature + 1], start - 1, cells)):
-            codes[cells[j]] = _settle(edges, n_bins, ranges, codes[cells[j]], values[cells[j]])
+            if codes[cells[j]] < n_bins:
+                codes[cells[j]] = _settle(edges, n_bins, ranges, codes[cells[j]], values[cells[j]])
         return
     for i in range(n):
         value, code = values[i], table[cells[i]]
@@ -198,7 +209,7 @@ def encode_band(state: Binning, member: int, index: int) -> None:
     stop = min(start + state.task_rows, bins.n_rows)
     for j in range(features.size):
         edges, n_bins = state.edges + features[j] * bins.pitch, bins.n_bins[features[j]]
-        fill_table(state.tables + (slot + j) * TABLE, edges, n_bins, state.centres[features[j]])
+        fill_table(state.tables + (slot + j) * TABLE, edges, n_bins, state.scales[features[j]])
     _pool_ranges(state, slot, features, False)
     values = state.values + slot * BLOCK_PITCH
     values = span_at(values, values.address, features.size * BLOCK_PITCH)

@@ -21,6 +21,32 @@ def rank(keys: Span[float], n: int, ranks: Span[int]) -> None:
         count_below(ranks + at, keys, keys + at, n)
 
 
+@inline
+def _move(keys: Span[float], items: Span[I32], a: int, b: int, second: int, to: int) -> None:
+    taking = a + ((b - a) & -second)
+    keys[to], items[to] = keys[taking], items[taking]
+
+
+@inline
+def _merge(keys: Span[float], items: Span[I32], a: int, b: int, stop: int, to: int) -> None:
+    """Merge the runs `a:b` and `b:stop`, from both ends, as each step waits for the last."""
+    a_last, b_last, back = b - 1, stop - 1, to + (stop - a) - 1
+    for _ in range(min(b - a, stop - b)):
+        second = apart(int(keys[b] < keys[a]))  # or else LLVM makes a branch of it
+        first = apart(int(keys[b_last] < keys[a_last]))
+        _move(keys, items, a, b, second, to)
+        _move(keys, items, b_last, a_last, first, back)
+        a, b, to = a + 1 - second, b + second, to + 1
+        a_last, b_last, back = a_last - first, b_last - 1 + first, back - 1
+    while a <= a_last and b <= b_last:
+        second = apart(int(keys[b] < keys[a]))
+        _move(keys, items, a, b, second, to)
+        a, b, to = a + 1 - second, b + second, to + 1
+    rest = a if a <= a_last else b
+    copy(keys + to, keys + rest, back + 1 - to)
+    copy(items + to, items + rest, back + 1 - to)
+
+
 @kernel
 def sort(keys: Span[float], items: Span[I32], n: int, ranks: Span[int], team: Team) -> None:
     """Sort n items by their keys, none NaN, stably. A team that is stopped leaves them unsorted.
@@ -43,16 +69,8 @@ def sort(keys: Span[float], items: Span[I32], n: int, ranks: Span[int], team: Te
     while width < n and not team.stopped:
         for start in range(0, n, 2 * width):
             a, to = source + start, n - source + start
-            b = a_stop = source + min(start + width, n)
-            b_stop = source + min(start + 2 * width, n)
-            while a < a_stop and b < b_stop:
-                second = apart(int(keys[b] < keys[a]))  # or else LLVM makes a branch of it
-                taking = a + ((b - a) & -second)
-                keys[to], items[to] = keys[taking], items[taking]
-                a, b, to = a + 1 - second, b + second, to + 1
-            rest = a if a < a_stop else b
-            copy(keys + to, keys + rest, a_stop - a + b_stop - b)
-            copy(items + to, items + rest, a_stop - a + b_stop - b)
+            middle, stop = source + min(start + width, n), source + min(start + 2 * width, n)
+            _merge(keys, items, a, middle, stop, to)
         source, width = n - source, 2 * width
     copy(keys, keys + source, n)
     copy(items, items + source, n)

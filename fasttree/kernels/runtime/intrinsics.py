@@ -1,6 +1,8 @@
 """Operations that Numba lacks, in portable LLVM IR. They exist only inside kernels."""
 
+import mmap
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +23,7 @@ from fasttree.kernels.runtime.lowering import (
 )
 
 INT, FLOAT, VOID = types.int64, types.float64, types.none
+HUGE_BLOCK = 1 << 22
 TASK = KernelType(VOID, (INT, INT, INT))
 
 
@@ -57,7 +60,12 @@ def _bit_length(builder: Any, value: Any) -> Any:
 
 
 def _calloc(builder: Any, size: Any) -> Any:
-    return builder.ptrtoint(call_c(builder, "PyMem_RawCalloc", ADDRESS, size, INT64(1)), INT64)
+    block = builder.ptrtoint(call_c(builder, "PyMem_RawCalloc", ADDRESS, size, INT64(1)), INT64)
+    if sys.platform == "linux":  # as NumPy does, or page faults take longer than the work
+        with builder.if_then(builder.icmp_signed(">=", size, INT64(HUGE_BLOCK))):
+            page = builder.inttoptr(builder.and_(block, INT64(-mmap.PAGESIZE)), ADDRESS)
+            call_c(builder, "madvise", INT32, page, size, INT32(mmap.MADV_HUGEPAGE))
+    return block
 
 
 def _free(builder: Any, address: Any) -> None:
