@@ -34,9 +34,13 @@ class Binner:
     """Edges for each feature, and the codes of one table under them."""
 
     def __init__(
-        self, table: Table, n_levels: NDArray[np.int64], n_rows: int | None = None
+        self,
+        table: Table,
+        n_levels: NDArray[np.int64],
+        n_rows: int | None = None,
+        even: bool = False,
     ) -> None:
-        self.table, self.n_levels = table, n_levels
+        self.table, self.n_levels, self.even = table, n_levels, even
         width = table.n_features
         # A value and the gap below it can take a bin each.
         self.pitch = min(CODES, max(2 * (n_rows or table.n_rows), int(n_levels.max())) + 2)
@@ -59,6 +63,7 @@ class Binner:
             edges=span(self.edges),
             scales=span(self.scales),
             direct=span(self.direct),
+            even=self.even,
             **fields,
         )
 
@@ -148,7 +153,7 @@ def make_bins(
     table: Table, n_levels: NDArray[np.int64], thorough: bool, n_jobs: int | None
 ) -> Bins:
     """Bin a table. If `thorough`, a column of few values gets a bin for each, however rare."""
-    binner, n_rows = Binner(table, n_levels), table.n_rows
+    binner, n_rows = Binner(table, n_levels, even=thorough), table.n_rows
     numbers = np.flatnonzero(n_levels == 0)
     fewest, most = FEWEST_SAMPLED * (4 if thorough else 1), MOST_SAMPLED // (1 if thorough else 2)
     rows = sample_rows(n_rows, min(max(n_rows // SAMPLED_SHARE, fewest), most))

@@ -115,6 +115,7 @@ class Softmax(Loss):
     """Cross-entropy, with a raw score for each class."""
 
     link: Link = "softmax"
+    LONGEST_STEP = 10.0  # Newton's step is 1 / share for a leaf of a class that seemed unlikely
 
     def baseline(self, rows: Any) -> Floats:
         totals = np.bincount(self.y[rows], self.weight[rows], len(self.target.classes[0]))
@@ -122,6 +123,9 @@ class Softmax(Loss):
 
     def gradients(self, raw: Floats, n_jobs: int | None) -> list[Gradients]:
         return cross_entropy(raw, self.target, n_jobs)
+
+    def steps(self, tree: Tree, leaves: NDArray[np.int32], scores: Floats, rows: Any) -> Floats:
+        return tree.value[:, 0, 0].clip(-self.LONGEST_STEP, self.LONGEST_STEP)
 
     def mean(self, raw: Floats, rows: Any) -> float:
         shares = apply_link(self.link, raw.T)[np.arange(raw.shape[1]), self.y[rows]]

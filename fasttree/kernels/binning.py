@@ -70,6 +70,7 @@ class Binning(Struct):
     sample_rows: Span[I32]
     sample: Span[float]
     complete: bool
+    even: bool
     task_rows: int
     # Each of these has one stretch for each member of the team.
     values: Span[float]
@@ -113,7 +114,7 @@ def plan_feature(state: Binning, member: int, index: int) -> None:
     while n and math.isnan(sample[n - 1]):
         n -= 1
     edges = state.edges + feature * state.bins.pitch
-    state.bins.n_bins[feature] = choose_edges(sample, n, state.complete, edges)
+    state.bins.n_bins[feature] = choose_edges(sample, n, state.complete, state.even, edges)
     median, scale = sample[n >> 1] if n else 0.0, state.scales[feature]
     choose_scale(edges, state.bins.n_bins[feature], median if math.isfinite(median) else 0.0, scale)
     if state.values.size and is_smooth(sample, n):

@@ -31,13 +31,15 @@ def _isolate(edges: Span[float], count: int, value: float, whole: bool) -> int:
 
 
 @kernel
-def choose_edges(sample: Span[float], n: int, complete: bool, edges: Span[float]) -> int:
+def choose_edges(
+    sample: Span[float], n: int, complete: bool, even: bool, edges: Span[float]
+) -> int:
     """Write the edges for n sorted values without NaN, and return the number of bins.
 
     Few distinct values get a bin each. Unless the sample is `complete`, the gaps between them get
-    bins too, where there is room, for values that it missed. Otherwise the bins follow an arcsine
-    law, narrow at both ends: a bin's bound exceeds its edges' gain by about m²/(l(n-l)) for m rows,
-    and this spacing makes that equal everywhere.
+    bins too, where there is room, for values that it missed. Otherwise the bins are `even`, which
+    suits splits at edges, or follow an arcsine law, narrow at both ends: a bin's bound exceeds
+    its edges' gain by about m²/(l(n-l)) for m rows, and this spacing makes that equal everywhere.
     """
     distinct = heavy = heavy_rows = at = 0
     whole = True
@@ -68,7 +70,8 @@ def choose_edges(sample: Span[float], n: int, complete: bool, edges: Span[float]
             closes = light >= target and passed < quantiles
             while light >= target and passed < quantiles:
                 passed += 1
-                target = (n - heavy_rows) * math.sin(math.pi / 2 * passed / quantiles) ** 2
+                share = passed / quantiles
+                target = (n - heavy_rows) * (share if even else math.sin(math.pi / 2 * share) ** 2)
         if closes:
             edges[count] = sample[at]
             count += 1
