@@ -96,6 +96,7 @@ def _walk(trees: Sequence[ServedTree], table: Table, n_jobs: int | None, **outpu
         else:
             batch.walk = traverse.walk_dense
             batch.march = traverse.march_levels if has_levels else traverse.march_doubles
+            batch.set(sweep=None if has_levels else traverse.sweep_top)
             batch.task_rows = rows = min(rows, max(ABREAST, BUFFER_CELLS // table.n_features))
             batch.used = span(np.unique(np.concatenate([tree.features for tree in trees])))
             # An odd number of cache lines a column, so that columns do not evict one another.

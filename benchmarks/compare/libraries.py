@@ -175,7 +175,8 @@ def catboost(job, threads):
         shape = {"grow_policy": "Depthwise", "min_data_in_leaf": job.min_leaf, "depth": job.depth}
         rounds = {"iterations": job.trees, "learning_rate": 1 if job.trees == 1 else 0.1}
         quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": threads}
-        model = kind(**shape, **rounds, **quiet, bootstrap_type="No", random_strength=0)
+        plain = {"bootstrap_type": "No", "random_strength": 0, "leaf_estimation_iterations": 1}
+        model = kind(**shape, **rounds, **quiet, **plain)  # one Newton step a leaf, as all others
         return model.fit(encode(X), y, cat_features=_texts(X))
 
     return _estimator(job, None, encode) | {"fit": fit}

@@ -15,12 +15,22 @@ from fasttree.kernels.columns import Columns, in_order, sparse_cell
 from fasttree.kernels.routing import goes_right
 from fasttree.kernels.runtime import I32, U8, Ref, Span, Struct, inline, kernel
 from fasttree.kernels.runtime.arena import LINE
-from fasttree.kernels.runtime.intrinsics import apart, either_nan, peek, prefetch, rarely
+from fasttree.kernels.runtime.intrinsics import (
+    address_of,
+    apart,
+    bit_length,
+    either_nan,
+    peek,
+    prefetch,
+    rarely,
+    span_at,
+)
 
 FEATURE, CHILD = 2, 3
 LANES = 256  # rows that walk a tree at a time
 STREAMED_LANES = 16  # where rows come from memory, so that prefetches and steps alternate
 ABREAST = 8  # of which so many are in registers
+SWEPT_LEVELS = 3  # at the top, where testing all rows at every node is quicker than stepping
 STEPS = 4  # between two looks for rows that have arrived, in a tree of uneven depth
 
 
@@ -44,6 +54,7 @@ class Batch(Struct):
     columns: Ref[Columns]
     walk: Callable[[Batch, Served, int, int, Span[int]], None]
     march: Callable[[Served, Span[int], int, int, int], None]
+    sweep: Callable[[Served, Span[int], int, int, int], None]  # set for columns of doubles
     trees: Span[Served]
     task_rows: int
     origin: int  # of a matrix that is read in place, or else 0
@@ -103,7 +114,7 @@ def _step(
     """Take one step. Where nothing is NaN, that is one comparison and no branch."""
     own = nodes + 2 * apart(2 * node)
     value, threshold = peek(row + own[FEATURE] * stride, kind), peek(own.address, np.float64)
-    if rarely(either_nan(value, threshold)):
+    if rarely(either_nan(threshold, value)):
         return int(detour(tree, node, value))
     return own[CHILD] + (not threshold >= value)
 
@@ -144,6 +155,30 @@ def march_levels(tree: Served, lanes: Span[int], n: int, steps: int, stride: int
     _march(np.float64, next_node, tree, lanes, n, steps, stride)
 
 
+@inline
+def _sweep(nodes: Span[I32], node: int, missing_right: bool, values: Any, lanes: Span[int]) -> None:
+    threshold, step = peek((nodes + 4 * node).address, np.float64), child_of(nodes, node) - node
+    to_right = apart(step + 1)
+    for i in range(values.size):
+        own = to_right if goes_right(values[i], threshold, missing_right) else step
+        lanes[i] += own if lanes[i] == node else 0
+
+
+@kernel
+def sweep_top(tree: Served, lanes: Span[int], n: int, start: int, stride: int) -> None:
+    """Move n consecutive rows down the top levels, a node at a time, as vectors."""
+    nodes = tree.nodes
+    for place in range(1, 1 << SWEPT_LEVELS):  # its bits after the first spell a node's path
+        node = 0
+        for bit in range(bit_length(place) - 2, -1, -1):
+            node = child_of(nodes, node) + (place >> bit & 1) * (child_of(nodes, node) != node)
+        values = span_at(np.float64, start + feature_at(nodes, node) * stride, n)
+        if tree.missing_right[node]:  # as a constant, it leaves one comparison
+            _sweep(nodes, node, True, values, lanes)
+        elif child_of(nodes, node) != node:
+            _sweep(nodes, node, False, values, lanes)
+
+
 @kernel
 def walk_dense(batch: Batch, tree: Served, start: int, n: int, at: Span[int]) -> None:
     """Put the served leaves of n rows, the first at an address, in `at`. It has 4 * LANES items."""
@@ -154,6 +189,9 @@ def walk_dense(batch: Batch, tree: Served, start: int, n: int, at: Span[int]) ->
         lanes[i], rows[i] = 0, start + i * row_stride
     for i in range(0 if tree.even else n):
         owners[i] = i
+    if address_of(batch.sweep):
+        batch.sweep(tree, lanes, n, start, batch.feature_stride)
+        steps -= SWEPT_LEVELS
     while n:
         for i in range(n, (n + ABREAST - 1) & -ABREAST):
             lanes[i], rows[i] = lanes[0], rows[0]
