@@ -194,7 +194,7 @@ def ydf(job, threads):
             task=ydf.Task.CLASSIFICATION if job.classes else ydf.Task.REGRESSION,
             max_depth=job.depth + 1 if job.depth else -1,
             min_examples=job.min_leaf,
-            validation_ratio=0,
+            validation_ratio=0.0,
             discretize_numerical_columns=True,
             num_threads=threads,
         )

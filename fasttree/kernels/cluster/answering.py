@@ -23,7 +23,7 @@ def _append(rows: Gathered, owner: int, key: float, entry: Span[int], stride: in
 @kernel
 def _gather_feature(work: Worker, feature: int, rows: Gathered) -> None:
     """Append the rows in the bins of `work.live`, whose owners are `work.ranks`."""
-    stride, owners, codes, picks = work.job.stride, work.ranks, work.codes, work.picks
+    stride, owners, codes, picks = work.job.stride, work.ranks, work.own_codes, work.picks
     for first in range(0, work.focus.n, CHUNK):
         entries = work.job.entries + (work.focus.start + first) * stride
         for i in range(
@@ -56,7 +56,7 @@ def answer_buckets(
     The buckets within the i-th gathered bin are those from `firsts[i]` up to `firsts[i + 1]`.
     """
     work, keys, low, high = job.workers[0], rows.keys, answer.low, answer.high
-    parts, members = work.codes, work.picks
+    parts, members = work.own_codes, work.picks
     for first in range(0, keys.size, CHUNK):
         kept = 0
         for row in range(first, min(first + CHUNK, keys.size)):

@@ -28,9 +28,9 @@ def open_bins(work: Worker, feature: int) -> Tier:
 def read_live(work: Worker, feature: int, live: Span[U8], first: int, n: int) -> int:
     """Read the raw values of those of n entries whose bins are live, and return how many they are.
 
-    They go to `work.values`, their codes to `work.codes` and their places to `work.picks`.
+    They go to `work.values`, their codes to `work.own_codes`, their places to `work.picks`.
     """
-    columns, picks, codes, own = work.job.columns, work.picks, work.codes, work.own_codes
+    columns, picks, own = work.job.columns, work.picks, work.own_codes
     read_codes(work, feature, first, n)
     low, high, count = 0, work.job.bins.n_bins[feature] - 1, 0
     while n > CODES and low < high and not live[low]:
@@ -46,7 +46,7 @@ def read_live(work: Worker, feature: int, live: Span[U8], first: int, n: int) ->
             picks[count] = i
             count += live[own[i]]
     for i in range(count):
-        codes[i] = own[picks[i]]
+        own[i] = own[picks[i]]
     read_rows(work, first, picks, count)
     columns.read(columns, feature, 0, work.rows, count, work.values)
     return count
@@ -56,7 +56,7 @@ def read_live(work: Worker, feature: int, live: Span[U8], first: int, n: int) ->
 def _collect(lead: Worker, member: int, index: int) -> None:
     """Append one block's rows in live bins to the lead's gathered rows."""
     work = join(lead, member)
-    codes, picks, stop = work.codes, work.picks, min((index + 1) * COLLECT_BLOCK, work.focus.n)
+    codes, picks, stop = work.own_codes, work.picks, min((index + 1) * COLLECT_BLOCK, work.focus.n)
     for first in range(index * COLLECT_BLOCK, stop, CHUNK):
         count = read_live(work, lead.feature, lead.live, first, min(CHUNK, stop - first))
         at = atomic_add(address_of(lead), count)

@@ -5,16 +5,18 @@ moves nothing: it cuts each live bin into equal parts, whose bounds leave few bi
 """
 
 from fasttree.kernels.binning import CODES
-from fasttree.kernels.runtime import inline, kernel
+from fasttree.kernels.rows import read_codes, read_rows
+from fasttree.kernels.runtime import I32, Span, inline, kernel
 from fasttree.kernels.runtime.arena import room
 from fasttree.kernels.runtime.intrinsics import address_of, clear, greater, lesser
 from fasttree.kernels.runtime.threads import helpers, lock, unlock
 from fasttree.kernels.search.live import open_bins, read_live
 from fasttree.kernels.search.refine import reserve_gathered, scan_tier
 from fasttree.kernels.search.scan import contends
-from fasttree.kernels.state import CHUNK, NO_GAIN, Worker, join, share
+from fasttree.kernels.state import CHUNK, NO_GAIN, Ruler, Worker, join, share
 
 FEWEST_ROWS, LEAST_SHARE = 512, 1 / 32  # in live bins; fewer are cheaper to gather at once
+MOST_SHARE = 0.7  # beyond which it is cheaper to take all rows than to pick
 FEWEST_PARTS, MOST_PARTS, PART_ROWS = 4, 64, 8
 FEATURE_PARTS, NODE_ROWS_PER_PART = 2048, 1024  # a feature's budget of parts is the larger
 BATCH_LANES, BATCH = (
@@ -29,6 +31,7 @@ def _plan(work: Worker, item: int, slot: int, first: int) -> int:
     """Lay an item's parts out from the `first` cell on, and return the cell after them.
 
     A run of bins that are not live becomes one part. An item that is not worth it gets none.
+    If all rows are to be taken, the missing code is marked live, and gets a cell that is not read.
     """
     focus, bins, feature = work.focus, work.job.bins, work.focus.items[item]
     bounds, sizes = focus.bin_bounds + item * CODES, focus.bin_sizes + item * CODES
@@ -48,8 +51,21 @@ def _plan(work: Worker, item: int, slot: int, first: int) -> int:
         ruler.low, ruler.scale = low[code], own / (high[code] - low[code])
         ruler.first, ruler.last = first, own - 1.0
         first += own
-    live[n], rulers[n].first = 0, first
-    return first
+    live[n], rulers[n].first, rulers[n].last = rows > MOST_SHARE * focus.n, first, 0.0
+    return first + live[n]
+
+
+@kernel
+def _deposit_parts(
+    work: Worker, table: Span[int], rulers: Span[Ruler], members: Span[I32], n: int
+) -> None:
+    """Add n entries to their parts, given their `work.own_codes` and `work.values`."""
+    codes, values, buckets = work.own_codes, work.values, work.codes
+    for i in range(n):
+        ruler = rulers[codes[i]]
+        part = lesser(greater((values[i] - ruler.low) * ruler.scale, 0.0), ruler.last)
+        buckets[i] = ruler.first + int(part)
+    work.job.layout.deposit(work, table, buckets, members, n)
 
 
 @kernel
@@ -57,20 +73,29 @@ def _fill_parts(lead: Worker, member: int, index: int) -> None:
     """Add one block's rows in live bins to the parts of each feature of the batch."""
     work = join(lead, member)
     job, focus, table, size = work.job, work.focus, work.focus.parts, work.focus.n_lanes
-    codes, picks, values, buckets = work.codes, work.picks, work.values, work.rows
+    columns, picks, numbers, rows = job.columns, work.picks, work.unranked, work.rows
     if focus.n_blocks > 1:
         table = work.private = room(job.arena, work.private, size)
         clear(table, size)
     stop = focus.n * (index + 1) // focus.n_blocks
     for first in range(focus.n * index // focus.n_blocks, stop, CHUNK):
+        n, listed = min(CHUNK, stop - first), False
         for slot in range(focus.n_items):
-            feature, rulers = focus.items[focus.batch[slot]], focus.rulers + slot * CODES
-            n = read_live(work, feature, focus.live + slot * CODES, first, min(CHUNK, stop - first))
-            for i in range(n):
-                ruler = rulers[codes[i]]
-                part = lesser(greater((values[i] - ruler.low) * ruler.scale, 0.0), ruler.last)
-                buckets[i], picks[i] = ruler.first + int(part), first + picks[i]
-            job.layout.deposit(work, table, buckets, picks, n)
+            feature, live = focus.items[focus.batch[slot]], focus.live + slot * CODES
+            count = n
+            if not live[job.bins.n_bins[feature]]:
+                count, listed = read_live(work, feature, live, first, n), False
+                for i in range(count):
+                    numbers[i] = first + picks[i]
+            else:
+                if not listed:
+                    read_rows(work, first, work.iota, n)
+                    for i in range(n):
+                        numbers[i] = first + i
+                listed = True
+                read_codes(work, feature, first, n)
+                columns.read(columns, feature, 0, rows, n, work.values)
+            _deposit_parts(work, table, focus.rulers + slot * CODES, numbers, count)
     if focus.n_blocks > 1:
         lock(address_of(focus))
         whole = focus.parts
@@ -93,7 +118,7 @@ def _scan_parts(lead: Worker, member: int, slot: int) -> None:
     for part in range(tier.n):
         tier.low[part], tier.high[part] = 0.0, 1.0
     for code in range(n_bins):
-        for lane in range(0 if live[code] else width):
+        for lane in range(0 if live[code] or live[n_bins] else width):
             focus.parts[rulers[code].first * width + lane] += cells[code * width + lane]
     found, bounds = focus.found[item], focus.bin_bounds + item * CODES
     scan_tier(work, tier, found, False, True)
