@@ -56,7 +56,7 @@ def answer_buckets(
     The buckets within the i-th gathered bin are those from `firsts[i]` up to `firsts[i + 1]`.
     """
     work, keys, low, high = job.workers[0], rows.keys, answer.low, answer.high
-    parts, members = work.own_codes, work.picks
+    parts, members = work.codes, work.picks
     for first in range(0, keys.size, CHUNK):
         kept = 0
         for row in range(first, min(first + CHUNK, keys.size)):
