@@ -70,6 +70,7 @@ def sweeping_pays(table: Table, target: Target, criterion: str, rules: Rules) ->
 def target_struct(target: Target, centred: bool) -> state.Target:
     """Lend a target to the kernels. Gradients with one Hessian are values like any others."""
     struct = state.Target(n_outputs=target.n_outputs, centred=centred)
+    struct.caution = 2.0 if isinstance(target, Gradients) else 1.0  # rounds add their noise up
     if isinstance(target, Labels):
         struct.slots = span(target.slots)
     elif isinstance(target, Gradients) and target.weight is None:

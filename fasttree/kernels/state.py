@@ -30,6 +30,7 @@ class Target(Struct):
     values: Span[float]
     weights: Span[float]  # empty where all are equal
     gradients: bool  # the values are gradients, and the weights their Hessians
+    caution: float  # how many times what chance explains is held against a column of many levels
     centred: bool  # the criterion does not mind a shift of the values
 
 

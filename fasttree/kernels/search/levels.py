@@ -151,6 +151,7 @@ def _credibility(work: Worker, n: int) -> float:
             excess = parts[work.present[i] * width] - mean * weight
             between += excess * excess / max(weight + node.ridge, 1.0)
     chance = node.spread * (n - 1 + 2 * math.sqrt(2 * (n - 1))) / (node.count - 1)
+    chance *= work.job.target.caution
     return 1 - chance / between if between > chance else 0.0
 
 

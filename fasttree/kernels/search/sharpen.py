@@ -15,7 +15,7 @@ from fasttree.kernels.search.refine import reserve_gathered, scan_tier
 from fasttree.kernels.search.scan import contends
 from fasttree.kernels.state import CHUNK, NO_GAIN, Ruler, Worker, join, share
 
-FEWEST_ROWS, LEAST_SHARE = 512, 1 / 32  # in live bins; fewer are cheaper to gather at once
+FEWEST_ROWS, LEAST_SHARE = 2048, 1 / 12  # in live bins; fewer are cheaper to gather at once
 MOST_SHARE = 0.7  # beyond which it is cheaper to take all rows than to pick
 FEWEST_PARTS, MOST_PARTS, PART_ROWS = 4, 64, 8
 FEATURE_PARTS, NODE_ROWS_PER_PART = 2048, 1024  # a feature's budget of parts is the larger
