@@ -97,7 +97,8 @@ def run(options):
     alone, local = on_one_machine(options)
     print(f"one machine     {alone:.2f} s", flush=True)
     ours, model = on_cluster("fasttree", options)
-    print(f"fasttree.dask   {ours:.2f} s, the same tree: {model.to_dict() == local.to_dict()}")
+    same = model.to_dict()["tree"] == local.to_dict()["tree"]
+    print(f"fasttree.dask   {ours:.2f} s, the same tree: {same}")
     times = {}
     for peer in options.peers:
         times[peer], _ = on_cluster(peer, options)
