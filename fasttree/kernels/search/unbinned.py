@@ -20,6 +20,8 @@ from fasttree.kernels.search.refine import (
 from fasttree.kernels.search.scan import contends, keep_best_found, no_cell, reset
 from fasttree.kernels.state import Split, Tier, Worker, join, share
 
+COPIES, ROWS_TO_COPY = 8, 128
+
 
 @kernel
 def _search_column(lead: Worker, member: int, index: int) -> None:
@@ -47,11 +49,25 @@ def search_dense(work: Worker) -> None:
 
 @kernel
 def open_rows(work: Worker, feature: int, n: int, n_buckets: int, zero_bucket: int) -> Tier:
-    """Make the outermost tier from n gathered rows, with the missing ones in a bucket after it."""
-    width = work.focus.width
+    """Make the outermost tier from n gathered rows, with the missing ones in a bucket after it.
+
+    Many rows in few buckets are dealt to copies of those, so that no addition waits for the last.
+    """
+    width, size, buckets = work.focus.width, n_buckets + 1, work.buckets
     tier = open_tiers(work, feature, no_cell())
-    fill_tier(work, tier, n_buckets + 1, 0, n)
+    copies = COPIES if size <= 3 and n >= ROWS_TO_COPY * width else 1
+    for i in range(n if copies > 1 else 0):
+        buckets[i] += (i & (COPIES - 1)) * size
+    fill_tier(work, tier, size * copies, 0, n)
+    for i in range(n if copies > 1 else 0):
+        buckets[i] -= (i & (COPIES - 1)) * size
     tier.n, table = n_buckets, tier.table
+    for other in range(size, size * copies):
+        own = other % size
+        tier.low[own] = lesser(tier.low[other], tier.low[own])
+        tier.high[own] = greater(tier.high[other], tier.high[own])
+        for lane in range(width):
+            table[own * width + lane] += table[other * width + lane]
     work.missing = span_at(table, (table + n_buckets * width).address, width)
     if n < work.focus.n:
         for lane in range(width):
