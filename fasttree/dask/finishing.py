@@ -17,7 +17,7 @@ from fasttree.dask.targets import joined
 from fasttree.dask.tasks import constant, fetch, funnelled, task
 from fasttree.data.bins import make_bins
 from fasttree.data.targets import Values
-from fasttree.engine import Tree
+from fasttree.engine import Stop, Tree
 from fasttree.engine.filling import Filler, finished_tree, log_values
 from fasttree.engine.growing import run_job
 from fasttree.engine.sums import Sums, pooled, sum_by_leaf
@@ -75,7 +75,7 @@ def _grow_subtree(plan: Plan, sapling: Sapling, rows: Rows) -> tuple[Structure, 
     space.choose_search(table, plan.criterion)
     for name, value in sapling.root.items():
         setattr(space.job.root, name, value)
-    structure, leaves = run_job(space.job, table.n_rows, n_jobs=1, verbose=0)
+    structure, leaves = run_job(space.job, table.n_rows, n_jobs=1, verbose=0, stop=Stop())
     return structure, _leaf_sums(plan, rows, leaves, len(structure["feature"]))
 
 

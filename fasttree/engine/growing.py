@@ -1,6 +1,5 @@
 """Grow one tree on a data set."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
@@ -65,7 +64,7 @@ def _most_work(job: Job, cells: int) -> int:
 
 
 def run_job(
-    job: Job, n_rows: int, n_jobs: int | None, verbose: int, stop: Stop | None = None
+    job: Job, n_rows: int, n_jobs: int | None, verbose: int, stop: Stop
 ) -> tuple[dict[str, Any], NDArray[np.int32]]:
     """Grow a job's tree. Return its structure, and each row's leaf, or -1 for rows left out."""
     cells = job.n_entries * (job.features.size + 4)
@@ -78,7 +77,7 @@ def run_job(
 
     with (
         team_for(0 if job.small >= job.n_entries else cells * passes, n_jobs) as team,
-        stop.watching(team) if stop else contextlib.nullcontext(),
+        stop.watching(team),
         temporary_arena() as nodes,
         Progress("growing", job.n_entries, verbose) as bar,
     ):
@@ -122,11 +121,12 @@ def grow(
         With which another thread can end the growth. Ctrl-C reaches only the main thread's.
     """
     params = TreeParams() if params is None else params
+    stop = Stop() if stop is None else stop
     for name, given, wanted in (
         ("data", data, Dataset),
         ("target", target, Target),
         ("params", params, TreeParams),
-        ("stop", Stop() if stop is None else stop, Stop),
+        ("stop", stop, Stop),
     ):
         if not isinstance(given, wanted):
             kind = "Labels, Values or Gradients" if wanted is Target else wanted.__name__
